@@ -1,0 +1,23 @@
+export {
+  type CapabilityDescription,
+  type CapabilityPage,
+  type CapabilitySummary,
+  describeCapability,
+  type ExecuteCapabilityOptions,
+  executeCapability,
+  type ListCapabilitiesOptions,
+  listCapabilities,
+} from "./asap/capabilities.ts";
+export type { AgentJwt, AsapExecuteClient, Connection, RequestOptions } from "./asap/client.ts";
+export {
+  type ConstraintViolation,
+  FatalError,
+  RecoverableError,
+  RemoteFatalRPCError,
+  RemoteRecoverableRPCError,
+} from "./asap/errors.ts";
+export {
+  type ApprovalRequiredDetail,
+  ApprovalRequiredError,
+  CapabilityNotGrantedError,
+} from "./gate/errors.ts";
