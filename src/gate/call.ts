@@ -16,9 +16,9 @@ export interface Identity {
 }
 
 /** One attempt to run a tool. Its data is a frozen snapshot. */
-export interface Call extends Identity {
+export interface Call<Args = unknown> extends Identity {
   tool: string;
-  args: unknown;
+  args: Args;
   facts?: unknown;
   /** The second argument of `execute`, as the framework passed it. Never recorded. */
   context?: unknown;

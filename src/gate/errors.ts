@@ -74,10 +74,7 @@ export class GuardError extends ToolwardenError {
 
 /** The errors of the gate itself. A `switch` on `code` narrows them. */
 export type GateError =
-  | ToolDeniedError
-  | ApprovalRequiredError
-  | CapabilityNotGrantedError
-  | GuardError;
+  ToolDeniedError | ApprovalRequiredError | CapabilityNotGrantedError | GuardError;
 
 const GATE_CODES = new Set<string>([
   "TOOL_DENIED",

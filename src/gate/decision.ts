@@ -1,0 +1,99 @@
+import { randomUUID } from "node:crypto";
+import {
+  type DecisionReceipt,
+  type Effect,
+  isoTime,
+  RECEIPT_VERSION,
+  sealDetails,
+  type VerdictRecord,
+} from "../log/receipt.ts";
+import type { Call } from "./call.ts";
+import { detailsOf } from "./details.ts";
+import type { GuardError } from "./errors.ts";
+import type { Guard } from "./guard.ts";
+import type { Tool } from "./tool.ts";
+import type { Deny, Verdict } from "./verdict.ts";
+
+interface Concluded {
+  tool: string;
+  receipt: DecisionReceipt;
+  /** A C2SP tlog-proof, once the receipt is in a log. */
+  proof?: string;
+}
+
+/** What a gate concluded. Plain JSON, with no arguments in it. */
+export type Decision =
+  | (Concluded & { effect: "allow"; reason?: undefined })
+  | (Concluded & { effect: "deny" | "ask" | "error"; reason: string });
+
+/** A call on its way to a decision. Each step of the path adds what it found. */
+export class Draft {
+  readonly id = randomUUID();
+  readonly answers: { guard: Guard; verdict: Verdict }[] = [];
+  call: Call;
+  /** The snapshot of the caller's own input, before any defaults. */
+  sent: unknown;
+  denial?: Deny;
+  error?: GuardError;
+  /** The guard that is being asked, or that failed. */
+  asking?: Guard;
+
+  constructor(readonly tool: Tool) {
+    this.call = { tool: tool.tool, args: undefined };
+  }
+
+  get effect(): Effect {
+    if (this.error) return "error";
+    if (this.denial) return "deny";
+    return this.answers.some(({ verdict }) => verdict.effect === "ask") ? "ask" : "allow";
+  }
+
+  get reason(): string | undefined {
+    if (this.error) return this.error.message;
+    if (this.denial) return this.denial.reason || "A guard denied it";
+    const reasons = this.answers.flatMap(({ verdict }) =>
+      verdict.effect === "ask" ? [verdict.reason || "It needs an approval"] : [],
+    );
+    return reasons.join("; ") || undefined;
+  }
+
+  /** The decision as it stands, and the text of its details. */
+  conclude(now: number): { decision: Decision; details: string } {
+    const { call, effect } = this;
+    const details = detailsOf(call, this.reason, this.tool.secrets);
+    const sealed = sealDetails(details);
+    const verdicts = this.answers.map(({ guard, verdict }) => recordOf(guard, verdict));
+    if (this.asking) verdicts.push({ guard: this.asking.name, effect: "error" });
+
+    const receipt: DecisionReceipt = {
+      v: RECEIPT_VERSION,
+      kind: "decision",
+      id: this.id,
+      time: isoTime(now),
+      effect,
+      tool: call.tool,
+      verdicts,
+      details: sealed.digest,
+    };
+    // Absent fields are left out, so that a decision survives a round trip through JSON unchanged.
+    if (call.principal) receipt.principal = call.principal.id;
+    for (const key of NAMED_IDS) if (call[key] !== undefined) receipt[key] = call[key];
+    if (this.error) receipt.failure = this.error.failure;
+
+    const decision: Decision =
+      effect === "allow"
+        ? { effect, tool: call.tool, receipt }
+        : { effect, tool: call.tool, reason: details.reason ?? "", receipt };
+    return { decision, details: sealed.text };
+  }
+}
+
+const NAMED_IDS = ["tenant", "agent", "session", "provider", "capability"] as const;
+
+function recordOf(guard: Guard, { effect, rules, policy, evidence }: Verdict): VerdictRecord {
+  const record: VerdictRecord = { guard: guard.name, effect };
+  if (rules?.length) record.rules = [...rules];
+  if (policy) record.policy = policy;
+  if (evidence) record.evidence = { ...evidence };
+  return record;
+}

@@ -1,0 +1,108 @@
+// Step 1 of the path: turn an adapter's input into a call that nothing can change.
+import { isRecord } from "../log/json.ts";
+import type { Failure } from "../log/receipt.ts";
+import type { Call, Identity, Principal } from "./call.ts";
+import type { Deadline } from "./deadline.ts";
+import type { Draft } from "./decision.ts";
+import { GuardError, isGateError } from "./errors.ts";
+import type { GateOptions } from "./options.ts";
+import { snapshot, UnfitData } from "./snapshot.ts";
+import { isId, isIdList, MAX_ID_LENGTH } from "./verdict.ts";
+
+/** What an adapter knows of one call, beside its arguments. */
+export interface Attempt extends Identity {
+  /** Goes to `identify`. What that answers wins over the identity given here. */
+  context?: unknown;
+  signal?: AbortSignal;
+  /** Used in place of the gate's own look-up. */
+  facts?: unknown;
+}
+
+export async function describe(
+  draft: Draft,
+  input: unknown,
+  attempt: Attempt,
+  identify: GateOptions["identify"],
+  deadline: Deadline,
+): Promise<void> {
+  const { tool, call } = draft;
+  Object.assign(call, {
+    context: attempt.context,
+    signal: deadline.signal,
+    provider: tool.provider,
+    capability: tool.capability,
+  });
+
+  // Taken before anything is awaited. A refusal waits, so that its receipt can say who called.
+  let unfit: GuardError | undefined;
+  try {
+    call.args = draft.sent = snapshot(input);
+    if (tool.schema) call.args = await deadline.within(tool.schema.parse(call.args), "the schema");
+  } catch (cause) {
+    unfit = failure("arguments", "args", cause);
+  }
+
+  try {
+    adoptIdentity(call, attempt);
+    if (identify) adoptIdentity(call, await deadline.within(identify(call.context), "identify"));
+  } catch (cause) {
+    throw failure("identify", "identify", cause);
+  }
+  if (unfit) throw unfit;
+
+  try {
+    const facts = attempt.facts ?? tool.facts?.(Object.freeze({ ...call }));
+    if (facts !== undefined) call.facts = snapshot(await deadline.within(facts, "facts"));
+  } catch (cause) {
+    throw failure("facts", "facts", cause);
+  }
+  Object.freeze(call);
+}
+
+function adoptIdentity(call: Call, identity: unknown): void {
+  if (!isRecord(identity))
+    throw new UnfitData("must return an object, such as { principal: { id } }");
+  const { principal, request } = identity;
+  if (principal !== undefined) call.principal = readPrincipal(principal);
+  for (const key of ["tenant", "agent", "session"] as const) {
+    const id = identity[key];
+    if (id === undefined) continue;
+    if (!isId(id)) throw new UnfitData(`must give ${key} as ${AN_ID}`);
+    call[key] = id;
+  }
+  if (request === undefined) return;
+  if (typeof request !== "string") throw new UnfitData("must give request as a string");
+  call.request = snapshot(request.toWellFormed()) as string;
+}
+
+const AN_ID = `a string of 1 to ${MAX_ID_LENGTH} characters`;
+
+export function readPrincipal(value: unknown): Principal {
+  let principal: unknown;
+  try {
+    principal = snapshot(value);
+  } catch (error) {
+    throw error instanceof UnfitData
+      ? new UnfitData(`says that ${error.describe("principal")}`)
+      : error;
+  }
+  if (!isRecord(principal) || !isId(principal.id)) {
+    throw new UnfitData(`must give a principal whose id is ${AN_ID}`);
+  }
+  if (principal.roles !== undefined && !isIdList(principal.roles)) {
+    throw new UnfitData("must give a principal's roles as a list of strings");
+  }
+  return principal as Principal;
+}
+
+/** The message of a host's own error may quote an argument, so it travels only as the cause. */
+export function failure(kind: Failure, subject: string, cause: unknown): GuardError {
+  if (isGateError(cause) && cause.code === "GUARD_FAILED" && cause.failure !== "arguments") {
+    return cause;
+  }
+  const message =
+    cause instanceof UnfitData
+      ? cause.describe(subject)
+      : `${subject} failed, so the tool did not run. See the cause`;
+  return new GuardError(kind, message, { cause });
+}

@@ -1,0 +1,88 @@
+import type { Details } from "../log/receipt.ts";
+import type { Call } from "./call.ts";
+import type { Secrets } from "./secrets.ts";
+import { setField } from "./snapshot.ts";
+
+export const MASK = "[masked]";
+const MIN_SCRUBBED_LENGTH = 4;
+const MAX_SCRUBBED = 100;
+
+/** A call's data as plain JSON. Without `secrets`, nothing is masked. */
+export function detailsOf(call: Call, reason?: string, secrets?: Secrets): Omit<Details, "salt"> {
+  const encoder = new Encoder(secrets);
+  const args = encoder.field("args", call.args);
+  const facts = encoder.field("facts", call.facts);
+  const principal = encoder.field("principal", call.principal);
+  return {
+    args,
+    facts,
+    principal,
+    request: encoder.scrub(call.request),
+    reason: encoder.scrub(reason),
+    types: encoder.types,
+  };
+}
+
+class Encoder {
+  types: Details["types"];
+  readonly #path: (string | number)[] = [];
+  readonly #masked: string[] = [];
+
+  constructor(private readonly secrets?: Secrets) {}
+
+  field(key: string | number, value: unknown): unknown {
+    if (value === undefined && typeof key === "string") return undefined;
+    this.#path.push(key);
+    const encoded = this.#encode(value);
+    this.#path.pop();
+    return encoded;
+  }
+
+  /** Free text may repeat a masked value, as when a guard quotes it in its reason. */
+  scrub(text: string | undefined): string | undefined {
+    if (text === undefined) return undefined;
+    return this.#masked.reduce(
+      (rest, secret) => rest.replaceAll(secret, MASK),
+      text.toWellFormed(),
+    );
+  }
+
+  #encode(value: unknown): unknown {
+    if (value === undefined) return this.#typed("undefined", null);
+    if (typeof value === "bigint") return this.#typed("bigint", value.toString());
+    if (typeof value !== "object" || value === null) return value;
+    if (value instanceof Date) return this.#typed("date", value.toISOString());
+    if (Array.isArray(value)) return value.map((item, i) => this.field(i, item));
+
+    const source = value as Record<string, unknown>;
+    const fields = {};
+    for (const key of Object.keys(source)) {
+      const item = source[key];
+      if (item === undefined) continue;
+      setField(fields, key, this.#isSecret(source, key) ? this.#mask(item) : this.field(key, item));
+    }
+    return fields;
+  }
+
+  #isSecret(source: Record<string, unknown>, key: string): boolean {
+    // Headers and environments often come as a list of { name, value }.
+    const label = key === "value" ? (source.name ?? source.key) : undefined;
+    const { secrets } = this;
+    return !!secrets && (secrets.has(key) || (typeof label === "string" && secrets.has(label)));
+  }
+
+  #mask(value: unknown): string {
+    const isWorthScrubbing = typeof value === "string" && value.length >= MIN_SCRUBBED_LENGTH;
+    if (isWorthScrubbing && this.#masked.length < MAX_SCRUBBED) this.#masked.push(value);
+    return MASK;
+  }
+
+  #typed(type: "date" | "bigint" | "undefined", json: string | null): string | null {
+    const steps = this.#path.map((key) =>
+      `/${key}`.replaceAll("~", "~0").replace(/(?<!^)\//g, "~1"),
+    );
+    this.types ??= {};
+    this.types[steps.join("")] = type;
+    return json;
+  }
+}

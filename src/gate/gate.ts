@@ -1,0 +1,109 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Call } from "./call.ts";
+import type { Attempt } from "./describe.ts";
+import { type EraseFilter, erase } from "./erase.ts";
+import type { Guard } from "./guard.ts";
+import { HeadKeeper } from "./head.ts";
+import { assertUsable, DEFAULT_TIMEOUT_MS, type GateOptions } from "./options.ts";
+import { type Admission, Path, type Preview } from "./path.ts";
+import { bindTool, type Tool, type ToolOptions } from "./tool.ts";
+import { ruleName } from "./tool-name.ts";
+import { Writer } from "./writer.ts";
+
+/** The path in parts, for adapters. */
+export interface BoundTool {
+  /** Admits the call, hands `execute` the snapshot, and settles. */
+  run<T>(args: unknown, attempt: Attempt, execute: (args: unknown) => T): Promise<Awaited<T>>;
+  /** Throws unless the call may start now. The adapter then runs it, and settles. */
+  admit(args: unknown, attempt: Attempt): Promise<Admission>;
+}
+
+export interface Gate<Context = unknown> {
+  /** Guards an `execute` function, and keeps its types. */
+  wrap<Args extends unknown[], Result>(
+    execute: (...args: Args) => Result,
+    options: ToolOptions<Awaited<Result>>,
+  ): (...args: Args) => Promise<Awaited<Result>>;
+  bind(options: ToolOptions): BoundTool;
+  /** What the gate would decide. Nothing is recorded, reported or spent. */
+  preview(call: Call & { context?: Context }): Promise<Preview>;
+  /** Erases the details of matching receipts, and returns how many. The log still verifies. */
+  erase(filter: EraseFilter): Promise<number>;
+  /** Waits until every outcome so far is on disk, as before a serverless function freezes. */
+  flush(): Promise<void>;
+  /** Gives running calls `timeoutMs` to finish, flushes, then closes the store. */
+  close(): Promise<void>;
+}
+
+/** Builds a gate: a chain of guards, with the store that keeps its receipts. */
+export function guard<Context = unknown>(
+  guards: readonly Guard[],
+  options: GateOptions<Context> = {},
+): Gate<Context> {
+  assertUsable(guards, options);
+  const chain = [...guards];
+  const { store, signer, trustedKeys = [], facts, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+  const writer =
+    store && signer && new Writer(store, new HeadKeeper(signer, trustedKeys), timeoutMs);
+  const path = new Path(chain, { ...options }, writer);
+  /** By name, so that a preview parses arguments as the real call would. */
+  const tools = new Map<string, Tool>();
+
+  const register = (toolOptions: ToolOptions): Tool => {
+    const tool = bindTool(toolOptions, chain, facts);
+    tools.set(ruleName(tool.tool), tool);
+    return tool;
+  };
+  const needWriter = (): Writer => {
+    if (!writer) throw new TypeError("This gate has no store. Pass store and signer to guard()");
+    return writer;
+  };
+
+  return {
+    wrap(execute, toolOptions) {
+      if (typeof execute !== "function")
+        throw new TypeError("wrap() takes the execute function first");
+      const tool = register(toolOptions);
+      return function (this: unknown, ...args) {
+        const attempt = { context: args[1], signal: signalIn(args[2]) ?? signalIn(args[1]) };
+        return path.run(tool, args[0], attempt, () => execute.apply(this, args));
+      };
+    },
+
+    bind(toolOptions) {
+      const tool = register(toolOptions);
+      return {
+        run: (args, attempt, execute) => path.run(tool, args, attempt, execute),
+        admit: (args, attempt) => path.admit(tool, args, attempt),
+      };
+    },
+
+    async preview({ tool: name, args, provider, capability, ...attempt }) {
+      const tool = tools.get(ruleName(name)) ?? bindTool({ tool: name }, chain, facts);
+      const target = {
+        provider: provider ?? tool.provider,
+        capability: capability ?? tool.capability,
+      };
+      return path.preview({ ...tool, ...target }, args, attempt);
+    },
+
+    erase: async (filter) => erase(needWriter(), filter),
+
+    flush: async () => writer?.flush(),
+
+    async close() {
+      if (!writer) return;
+      const end = performance.now() + timeoutMs;
+      while (path.running > 0 && performance.now() < end) await sleep(5);
+      await writer.close();
+    },
+  };
+}
+
+/** Frameworks pass their abort signal beside the input, under one of two names. */
+function signalIn(argument: unknown): AbortSignal | undefined {
+  if (typeof argument !== "object" || argument === null) return undefined;
+  const { signal, abortSignal } = argument as Record<string, unknown>;
+  const found = signal ?? abortSignal;
+  return found instanceof AbortSignal ? found : undefined;
+}

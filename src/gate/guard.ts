@@ -1,0 +1,37 @@
+import type { OutcomeReceipt } from "../log/receipt.ts";
+import type { Call } from "./call.ts";
+import type { JsonSchema } from "./schema.ts";
+import type { Verdict } from "./verdict.ts";
+
+/** What a guard may see beside the call. */
+export interface View {
+  /** True when nothing will be recorded and no tool will run. */
+  readonly preview: boolean;
+  /** When the call arrived, in epoch milliseconds. */
+  readonly now: number;
+}
+
+/** What became of a call that the gate allowed. */
+export interface Outcome {
+  status: OutcomeReceipt["status"];
+  result?: unknown;
+  error?: unknown;
+}
+
+/** What a guard knows of a tool that the adapter may not. */
+export interface ToolNotes {
+  /** Used when the adapter supplies no schema. */
+  schema?: JsonSchema;
+  /** Names of fields to mask. */
+  secrets?: readonly string[];
+}
+
+/** One check. It only reads: whatever must change is named in its verdict. */
+export interface Guard {
+  name: string;
+  check(call: Call, view: View): Verdict | Promise<Verdict>;
+  /** Runs when a tool is bound to the gate. Throw to refuse the tool. */
+  bind?(tool: { name: string; schema?: JsonSchema }): ToolNotes | undefined;
+  /** Runs once for a call that this guard did not deny, when its fate is known. Errors are ignored. */
+  settle?(call: Call, outcome: Outcome): unknown;
+}

@@ -1,0 +1,76 @@
+import { isRecord } from "../log/json.ts";
+import type { Signer } from "../log/keys.ts";
+import type { Call, Identity } from "./call.ts";
+import type { Decision } from "./decision.ts";
+import type { Guard } from "./guard.ts";
+import type { Store } from "./store.ts";
+import { isId } from "./verdict.ts";
+
+// Declared as a method, so that a host may say which arguments it expects: `Call<{ id: string }>`.
+type FactFinder = { find(call: Call): unknown }["find"];
+
+export interface GateOptions<Context = unknown> {
+  /** Where receipts are kept. It needs a signer. */
+  store?: Store;
+  signer?: Signer;
+  /** Other public keys that may have signed this log, as during a rotation. */
+  trustedKeys?: readonly string[];
+  /** Gets the second argument of `execute`. Other keys in the answer are ignored. */
+  identify?(context: Context): Identity | Promise<Identity>;
+  /** The host's own abort signal, for frameworks that pass none to a tool. */
+  signal?(context: Context): AbortSignal | undefined;
+  /** By tool, what to look up about a call. May be asynchronous. */
+  facts?: Record<string, FactFinder>;
+  /** Awaited for every decision. If it fails, the tool does not run. */
+  onDecision?(decision: Decision): unknown;
+  /** How long deciding, recording and reporting may take together. 10 000 by default. */
+  timeoutMs?: number;
+}
+
+export const DEFAULT_TIMEOUT_MS = 10_000;
+const MAX_TIMEOUT_MS = 2 ** 31 - 2;
+
+type Rule = [expected: string, holds: (value: unknown) => boolean];
+
+const isFunction = (value: unknown): boolean => typeof value === "function";
+const FUNCTION: Rule = ["a function", isFunction];
+
+const RULES: Record<keyof GateOptions, Rule> = {
+  store: ["a store, such as sqliteStore(path)", (v) => isRecord(v) && isFunction(v.transact)],
+  signer: ["a signer, such as createSigner(key)", (v) => isRecord(v) && isFunction(v.sign)],
+  trustedKeys: ["a list of public keys", Array.isArray],
+  identify: FUNCTION,
+  signal: FUNCTION,
+  facts: ["functions by tool name", (v) => isRecord(v) && Object.values(v).every(isFunction)],
+  onDecision: FUNCTION,
+  timeoutMs: [
+    `a number of milliseconds from 1 to ${MAX_TIMEOUT_MS}`,
+    (v) => typeof v === "number" && v >= 1 && v <= MAX_TIMEOUT_MS,
+  ],
+};
+
+/** A misspelt option would leave a gate quietly weaker, so it is refused. */
+export function assertUsable(guards: readonly Guard[], options: GateOptions<never>): void {
+  if (!Array.isArray(guards) || guards.length === 0) {
+    throw new TypeError("guard() needs a list of at least one guard, such as [policy(document)]");
+  }
+  for (const [i, guard] of guards.entries()) {
+    if (isId(guard?.name) && isFunction(guard.check)) continue;
+    const mend = guard instanceof Promise ? "is a promise. Await it" : "needs a name and a check";
+    throw new TypeError(`Guard ${i + 1} of the list ${mend}`);
+  }
+  for (const [name, value] of Object.entries(options)) {
+    if (!Object.hasOwn(RULES, name)) {
+      throw new TypeError(
+        `guard() has no option "${name}". It has ${Object.keys(RULES).join(", ")}`,
+      );
+    }
+    const [expected, holds] = RULES[name as keyof GateOptions];
+    if (value !== undefined && !holds(value)) throw new TypeError(`${name} must be ${expected}`);
+  }
+  if (options.store && !options.signer) {
+    throw new TypeError(
+      "A store needs a signer: pass signer: createSigner(process.env.TOOLWARDEN_KEY)",
+    );
+  }
+}

@@ -1,0 +1,60 @@
+import type { Call } from "./call.ts";
+import type { Guard } from "./guard.ts";
+import type { GateOptions } from "./options.ts";
+import { compileSchema, type Schema, type ToolSchema } from "./schema.ts";
+import { markedFields, Secrets } from "./secrets.ts";
+import { ruleName } from "./tool-name.ts";
+import { isId, MAX_ID_LENGTH } from "./verdict.ts";
+
+export interface ToolOptions<Result = unknown> {
+  tool: string;
+  schema?: Schema;
+  /** Picks an id out of the result, to tie a ledger entry to its receipt. */
+  reference?(result: Result): string;
+  /** For an ASAP call, the provider's URL. */
+  provider?: string;
+  /** For an ASAP call, the capability's id. */
+  capability?: string;
+}
+
+/** All that a gate knows of a tool before any call. */
+export interface Tool extends Omit<ToolOptions, "schema"> {
+  schema?: ToolSchema;
+  secrets: Secrets;
+  facts?: (call: Call) => unknown;
+}
+
+/** Shows the tool to every guard, so that a rule that cannot fit it fails now, not at a call. */
+export function bindTool(
+  options: ToolOptions,
+  guards: readonly Guard[],
+  facts: GateOptions["facts"] = {},
+): Tool {
+  const name = options?.tool;
+  if (!isId(name)) {
+    throw new TypeError(
+      `Name the tool, as in { tool: "refund" }, in 1 to ${MAX_ID_LENGTH} characters`,
+    );
+  }
+  const compile = (schema: Schema | undefined): ToolSchema | undefined => {
+    try {
+      return schema === undefined ? undefined : compileSchema(schema);
+    } catch (cause) {
+      throw new TypeError(`The schema of "${name}" is unusable: ${(cause as Error).message}`, {
+        cause,
+      });
+    }
+  };
+  const own = compile(options.schema);
+  const notes = guards.map((guard) => guard.bind?.({ name, schema: own?.json }) ?? {});
+  const schemas = [own?.json, ...notes.map((note) => note.schema)].filter((json) => !!json);
+  return {
+    ...options,
+    schema: own ?? compile(schemas[0]),
+    secrets: new Secrets([
+      ...schemas.flatMap(markedFields),
+      ...notes.flatMap((note) => note.secrets ?? []),
+    ]),
+    facts: Object.entries(facts).find(([tool]) => ruleName(tool) === ruleName(name))?.[1],
+  };
+}

@@ -1,0 +1,74 @@
+import { Damage, LogChecker } from "../log/checker.ts";
+import { type Checkpoint, openCheckpoint } from "../log/checkpoint.ts";
+import { type PublicKey, parsePublicKey } from "../log/keys.ts";
+import { CHECKPOINT_KEY, pages, type StoreReader } from "./store.ts";
+
+export interface VerifyOptions {
+  /** The keys that may have signed the log. */
+  publicKeys: readonly string[];
+  /** A checkpoint kept somewhere else. Only against one does a cut-off tail show. */
+  checkpoint?: string;
+}
+
+export type Verification =
+  | {
+      ok: true;
+      origin: string;
+      size: number;
+      /** How many receipts have had their details erased. */
+      erased: number;
+      /** The size of the kept checkpoint, if one was given. */
+      kept?: number;
+    }
+  | { ok: false; damage: { index?: number; message: string } };
+
+/** Checks the signature, the tree, every receipt and its details. Stops at the first damage. */
+export async function verifyLog(store: StoreReader, options: VerifyOptions): Promise<Verification> {
+  const keys = options.publicKeys.map(parsePublicKey);
+  try {
+    const kept =
+      options.checkpoint === undefined
+        ? undefined
+        : open(options.checkpoint, keys, "The kept checkpoint");
+    const checker = new LogChecker(kept);
+    let head = await readHead(store, keys);
+    for (;;) {
+      for await (const page of pages(store, checker.size, head.size)) checker.add(page);
+      checker.reach(head);
+
+      // The log may be in use. A later head explains more rows, or a fresh erasure; nothing else does.
+      const [beyond] = await store.entries(head.size, 1);
+      const latest = await readHead(store, keys);
+      if (beyond && latest.size <= head.size) {
+        throw new Damage("No checkpoint covers it: it was added without the key", beyond.index);
+      }
+      if (checker.isComplete || latest.size <= head.size) break;
+      head = latest;
+    }
+    checker.finish(head);
+    return {
+      ok: true,
+      origin: head.origin,
+      size: head.size,
+      erased: checker.erased,
+      kept: kept?.size,
+    };
+  } catch (error) {
+    if (!(error instanceof Damage)) throw error;
+    return { ok: false, damage: { index: error.index, message: error.message } };
+  }
+}
+
+async function readHead(store: StoreReader, keys: PublicKey[]): Promise<Checkpoint> {
+  const [note] = await store.get([CHECKPOINT_KEY]);
+  if (note !== undefined) return open(note, keys, "The log's checkpoint");
+  throw new Damage("The store has no checkpoint: nothing was ever recorded, or it was removed");
+}
+
+function open(note: string, keys: PublicKey[], subject: string): Checkpoint {
+  try {
+    return openCheckpoint(note, keys);
+  } catch (error) {
+    throw new Damage(`${subject} is refused: ${(error as Error).message}`);
+  }
+}

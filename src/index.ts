@@ -1,0 +1,27 @@
+export type { Call, Identity, Principal } from "./gate/call.ts";
+export type { Decision } from "./gate/decision.ts";
+export type { Attempt } from "./gate/describe.ts";
+export type { EraseFilter } from "./gate/erase.ts";
+export {
+  ApprovalRequiredError,
+  CapabilityNotGrantedError,
+  findToolwardenError,
+  type GateError,
+  GuardError,
+  isGateError,
+  isToolwardenError,
+  ToolDeniedError,
+  ToolwardenError,
+} from "./gate/errors.ts";
+export { type BoundTool, type Gate, guard } from "./gate/gate.ts";
+export type { Guard, Outcome, ToolNotes, View } from "./gate/guard.ts";
+export type { GateOptions } from "./gate/options.ts";
+export type { Admission, Preview } from "./gate/path.ts";
+export type { JsonSchema, Schema } from "./gate/schema.ts";
+export { type Store, StoreError } from "./gate/store.ts";
+export type { ToolOptions } from "./gate/tool.ts";
+export { allow, ask, deny, type Terms, type Verdict } from "./gate/verdict.ts";
+export { type Verification, type VerifyOptions, verifyLog } from "./gate/verify.ts";
+export { createSigner, formatPublicKey, generateKeyPair, type Signer } from "./log/keys.ts";
+export { verifyReceipt } from "./log/proof.ts";
+export type { DecisionReceipt, Details, OutcomeReceipt, Receipt } from "./log/receipt.ts";

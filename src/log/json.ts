@@ -1,0 +1,16 @@
+import { hash } from "node:crypto";
+import canonicalize from "canonicalize";
+
+/** RFC 8785 text. The value must be plain JSON: a Map would come out as `{}`. */
+export function canonicalJson(value: object): string {
+  return canonicalize(value) as string;
+}
+
+/** Lowercase hex SHA-256 of the text's UTF-8 bytes. */
+export function digest(text: string): string {
+  return hash("sha256", text);
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

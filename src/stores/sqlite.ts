@@ -1,0 +1,144 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type Database from "better-sqlite3";
+import {
+  assertKnownFormat,
+  type Store,
+  type StoredEntry,
+  StoreError,
+  type StoreReader,
+  type Writes,
+} from "../gate/store.ts";
+import { isBusy, openDatabase } from "./sqlite-file.ts";
+
+export interface SqliteOptions {
+  /** Open an existing store, and change nothing in it. */
+  readOnly?: boolean;
+}
+
+const READ_TIMEOUT_MS = 5000;
+const PAGE_BYTES = 8 * 1024 * 1024;
+
+/** A store in one SQLite file, which several processes on one machine may share. */
+export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
+  return new SqliteStore(openDatabase(path, options.readOnly ?? false));
+}
+
+class SqliteStore implements Store {
+  readonly #db: Database.Database;
+  readonly #sql: ReturnType<typeof prepare>;
+  /** Transactions on this connection take turns. */
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(db: Database.Database) {
+    this.#db = db;
+    this.#sql = prepare(db);
+  }
+
+  // A transaction writes only in its last, synchronous step, so these never see uncommitted rows.
+  get(keys: readonly string[]): Promise<(string | undefined)[]> {
+    return whenFree(() => keys.map((key) => this.#sql.get.get(key)));
+  }
+
+  nodes(indexes: readonly number[]): Promise<(Buffer | undefined)[]> {
+    return whenFree(() => indexes.map((index) => this.#sql.nodes.get(index)));
+  }
+
+  entries(from: number, limit: number): Promise<StoredEntry[]> {
+    return whenFree(() => {
+      const page: StoredEntry[] = [];
+      let bytes = 0;
+      for (const entry of this.#sql.entries.iterate(from, limit)) {
+        page.push(entry);
+        bytes += entry.details?.length ?? 0;
+        if (bytes > PAGE_BYTES) break;
+      }
+      return page;
+    });
+  }
+
+  transact(
+    work: (reader: StoreReader, now: number) => Promise<Writes>,
+    timeoutMs: number,
+  ): Promise<void> {
+    const transaction = this.#turn.then(async () => {
+      await whenFree(() => this.#sql.begin.run(), timeoutMs);
+      let writes: Writes;
+      try {
+        // A newer release may have migrated the file since this process opened it.
+        assertKnownFormat(this.#sql.format.get() ?? 0, this.#db.name);
+        writes = await work(this, Date.now());
+        this.#write(writes);
+      } finally {
+        if (this.#db.inTransaction) this.#sql.rollback.run();
+      }
+      if (writes.erase.length > 0) await this.#emptyJournal();
+    });
+    this.#turn = transaction.catch(() => {});
+    return transaction;
+  }
+
+  async close(): Promise<void> {
+    await this.#turn;
+    this.#db.close();
+  }
+
+  #write({ entries, state, erase }: Writes): void {
+    const sql = this.#sql;
+    for (const { index, receipt, details, nodes } of entries) {
+      sql.append.run(index, receipt, details, nodes);
+    }
+    for (const [key, value] of state) {
+      if (value === undefined) sql.remove.run(key);
+      else sql.put.run(key, value);
+    }
+    for (const index of erase) sql.erase.run(index);
+    sql.commit.run();
+  }
+
+  /** The journal keeps old copies of pages, erased details included. */
+  #emptyJournal(): Promise<void> {
+    return whenFree(() => {
+      if (this.#db.pragma("wal_checkpoint(TRUNCATE)", { simple: true }) === 0) return;
+      throw Object.assign(new Error("The journal is in use"), { code: "SQLITE_BUSY" });
+    });
+  }
+}
+
+function prepare(db: Database.Database) {
+  return {
+    begin: db.prepare("BEGIN IMMEDIATE"),
+    commit: db.prepare("COMMIT"),
+    rollback: db.prepare("ROLLBACK"),
+    format: db.prepare<[], number>("PRAGMA user_version").pluck(),
+    get: db.prepare<[string], string>("SELECT value FROM state WHERE key = ?").pluck(),
+    put: db.prepare(
+      "INSERT INTO state VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
+    ),
+    remove: db.prepare("DELETE FROM state WHERE key = ?"),
+    nodes: db.prepare<[number], Buffer>("SELECT nodes FROM receipts WHERE position = ?").pluck(),
+    entries: db.prepare<[number, number], StoredEntry>(
+      `SELECT position AS "index", receipt, details, nodes FROM receipts
+       WHERE position >= ? ORDER BY position LIMIT ?`,
+    ),
+    append: db.prepare(
+      "INSERT INTO receipts (position, receipt, details, nodes) VALUES (?, ?, ?, ?)",
+    ),
+    erase: db.prepare("UPDATE receipts SET details = NULL WHERE position = ?"),
+  };
+}
+
+/** SQLite's own busy timeout blocks the event loop, and deadlocks a signer that needs it. */
+async function whenFree<T>(action: () => T, timeoutMs = READ_TIMEOUT_MS): Promise<T> {
+  const end = performance.now() + timeoutMs;
+  for (;;) {
+    try {
+      return action();
+    } catch (error) {
+      if (!isBusy(error)) throw error;
+      if (performance.now() >= end) {
+        throw new StoreError(`another connection kept the file locked for ${timeoutMs} ms`);
+      }
+      await sleep(1);
+    }
+  }
+}
