@@ -1,8 +1,9 @@
 import { z } from "zod";
+import { isRecord } from "../log/json.ts";
 import { providerUrl, type RequestOptions } from "./client.ts";
 import { FatalError } from "./errors.ts";
 import { send } from "./http.ts";
-import { isObject, type JsonObject } from "./json.ts";
+import type { JsonObject } from "./json.ts";
 import { type RequestCapability, resultOf } from "./reply.ts";
 
 interface Capability {
@@ -41,7 +42,7 @@ export interface ExecuteCapabilityOptions extends RequestOptions {
 
 // Providers write an unset field as null, or leave it out.
 const unset = <T>(type: z.ZodType<T>) => type.nullish().transform((value) => value ?? undefined);
-const jsonSchema = unset(z.custom<JsonObject>(isObject));
+const jsonSchema = unset(z.custom<JsonObject>(isRecord));
 const capability = z.looseObject({
   name: z.string(),
   description: z.string(),
@@ -84,7 +85,7 @@ export async function executeCapability(
 ): Promise<unknown> {
   const action = `execute ${JSON.stringify(checkedId(name))}`;
   // A gateway skips every constraint of the grant when `arguments` is null or missing.
-  if (!isObject(args) || typeof args.toJSON === "function") {
+  if (!isRecord(args) || typeof args.toJSON === "function") {
     throw new TypeError(`To ${action}, pass its arguments as a plain object, or {} for none`);
   }
   const body = { capability: name, arguments: args };
