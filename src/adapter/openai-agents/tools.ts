@@ -1,0 +1,86 @@
+import { type RunContext, tool } from "@openai/agents";
+import { type CapabilityDescription, executeCapability } from "../../asap/capabilities.ts";
+import { type AsapExecuteClient, boundsOf, connectionOf, providerUrl } from "../../asap/client.ts";
+import type { JsonObject } from "../../asap/json.ts";
+import { guard } from "../../gate/gate.ts";
+import { allow } from "../../gate/verdict.ts";
+import { describeAll } from "./describe.ts";
+import { asapErrorFunction } from "./error-function.ts";
+import { type Named, nameCapabilities } from "./names.ts";
+import { type AsapToolsForOpenAIAgentsOptions, checkOptions } from "./options.ts";
+import { parametersOf } from "./parameters.ts";
+
+type AsapTool = ReturnType<typeof tool>;
+
+/** One tool for each of the client's capabilities, described by the provider. */
+export async function asapToolsForOpenAIAgents(
+  client: AsapExecuteClient,
+  options: AsapToolsForOpenAIAgentsOptions = {},
+): Promise<AsapTool[]> {
+  const plan = planTools(client, options);
+  const ids = plan.names.map(({ id }) => id).filter((id) => ownSchema(options, id) === undefined);
+  return buildTools(plan, await describeAll(client, plan.provider, ids, options));
+}
+
+/** The same with no request. A capability that is not in `inputSchemas` takes any object. */
+export function asapToolsForOpenAIAgentsSync(
+  client: AsapExecuteClient,
+  options: AsapToolsForOpenAIAgentsOptions = {},
+): AsapTool[] {
+  return buildTools(planTools(client, options), new Map());
+}
+
+interface Plan {
+  readonly client: AsapExecuteClient;
+  readonly options: AsapToolsForOpenAIAgentsOptions;
+  readonly provider: URL;
+  readonly names: readonly Named[];
+}
+
+/** Refuses bad configuration before any request. */
+function planTools(client: AsapExecuteClient, options: AsapToolsForOpenAIAgentsOptions): Plan {
+  checkOptions(options);
+  boundsOf(client);
+  if ("gate" in client) throw new TypeError("Pass gate in the options, not in the client");
+  const provider = providerUrl(client.provider);
+  return { client, options, provider, names: nameCapabilities(client.capabilities) };
+}
+
+function ownSchema({ inputSchemas }: AsapToolsForOpenAIAgentsOptions, id: string): unknown {
+  return inputSchemas && Object.hasOwn(inputSchemas, id) ? inputSchemas[id] : undefined;
+}
+
+function buildTools(
+  { client, options, provider, names }: Plan,
+  descriptions: ReadonlyMap<string, CapabilityDescription>,
+): AsapTool[] {
+  // With no gate of the host's, calls still take the one path, which checks their arguments.
+  const gate = options.gate ?? guard([{ name: "open", check: allow }]);
+  const errorFunction = asapErrorFunction(options.tellModel);
+  const { requestCapability } = options;
+
+  return names.map(({ id, tool: name, modelName }) => {
+    const described = descriptions.get(id);
+    const { strict, schema } = parametersOf(id, described?.input_schema ?? ownSchema(options, id));
+    const bound = gate.bind({ tool: name, schema, provider: provider.href, capability: id });
+
+    function execute(args: unknown, context?: RunContext, details?: { signal?: AbortSignal }) {
+      const signals = [options.signal, details?.signal].filter((given) => given !== undefined);
+      const signal = signals.length > 1 ? AbortSignal.any(signals) : signals[0];
+      return bound.run(args, { context, signal }, (snapshot) => {
+        const request = { ...connectionOf(client), requestCapability, signal };
+        return executeCapability(provider, id, snapshot as JsonObject, request);
+      });
+    }
+
+    return tool({
+      name: modelName,
+      description: described?.description || `ASAP capability: ${id}`,
+      // The SDK types its parameters for schemas known at compile time.
+      parameters: structuredClone(schema) as never,
+      strict: strict as true,
+      errorFunction,
+      execute,
+    }) as AsapTool;
+  });
+}
