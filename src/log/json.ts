@@ -1,9 +1,11 @@
 import { hash } from "node:crypto";
-import canonicalize from "canonicalize";
+import { configure } from "safe-stable-stringify";
 
-/** RFC 8785 text. The value must be plain JSON: a Map would come out as `{}`. */
+const stringify = configure({ strict: true });
+
+/** RFC 8785 text. The value must be plain JSON and valid Unicode: a Map would come out as `{}`. */
 export function canonicalJson(value: object): string {
-  return canonicalize(value) as string;
+  return stringify(value) as string;
 }
 
 /** Lowercase hex SHA-256 of the text's UTF-8 bytes. */

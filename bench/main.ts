@@ -1,0 +1,14 @@
+// Times the built package. `npm run bench -- calls` runs one part.
+import { cpus } from "node:os";
+import { calls } from "./calls.ts";
+
+const parts: Record<string, () => Promise<void>> = { calls };
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
+console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0]?.model}`);
+for (const name of chosen) {
+  const part = parts[name];
+  if (!part)
+    throw new Error(`No part is called "${name}". There are: ${Object.keys(parts).join(", ")}`);
+  await part();
+}

@@ -1,0 +1,64 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+const folder = mkdtempSync(join(tmpdir(), "toolwarden-bench-"));
+process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+let files = 0;
+
+export function scratchFile(): string {
+  return join(folder, `${files++}.db`);
+}
+
+export interface Timing {
+  /** Wall time divided by calls, from the median round. */
+  microseconds: number;
+  /** Of one call from start to finish, over all rounds. */
+  p99: number;
+}
+
+const ROUNDS = 5;
+
+/** Runs `call` from `lanes` loops at once: one round to warm up, then five that count. */
+export async function time(
+  calls: number,
+  lanes: number,
+  call: (i: number) => unknown,
+): Promise<Timing> {
+  const rounds: number[] = [];
+  const latencies = new Float64Array(calls * ROUNDS);
+  for (let round = -1; round < ROUNDS; round++) {
+    let next = 0;
+    const lane = async (): Promise<void> => {
+      for (let i = next++; i < calls; i = next++) {
+        const start = performance.now();
+        await call(i);
+        latencies[Math.max(round, 0) * calls + i] = performance.now() - start;
+      }
+    };
+    const start = performance.now();
+    await Promise.all(Array.from({ length: lanes }, lane));
+    if (round >= 0) rounds.push(performance.now() - start);
+  }
+  return {
+    microseconds: (percentile(rounds, 0.5) * 1000) / calls,
+    p99: percentile(latencies, 0.99) * 1000,
+  };
+}
+
+export function percentile(values: ArrayLike<number>, fraction: number): number {
+  return Float64Array.from(values).sort()[Math.floor(values.length * fraction)] ?? Number.NaN;
+}
+
+export function heading(text: string): void {
+  console.log(`\n${text}`);
+}
+
+export function row(label: string, ...cells: string[]): void {
+  console.log(`  ${label.padEnd(44)}${cells.map((cell) => cell.padStart(18)).join("")}`);
+}
+
+export function report(label: string, { microseconds, p99 }: Timing): void {
+  const rate = Math.round(1e6 / microseconds).toLocaleString("en-US");
+  row(label, `${microseconds.toFixed(1)} µs`, `${rate}/s`, `p99 ${p99.toFixed(0)} µs`);
+}

@@ -1,0 +1,41 @@
+// The flags that several commands share, and what they name.
+import { Option } from "commander";
+import type { Store } from "../gate/store.ts";
+import { readTextFile } from "../policy/text-file.ts";
+
+export function storeOption(): Option {
+  return new Option("--store <store>", "the SQLite file")
+    .env("TOOLWARDEN_STORE")
+    .makeOptionMandatory();
+}
+
+export function jsonOption(): Option {
+  return new Option("--json", "print the answer as JSON");
+}
+
+/** Opens a store that exists, for reading only. */
+export async function reading<T>(location: string, use: (store: Store) => Promise<T>): Promise<T> {
+  const { sqliteStore } = await import("../stores/sqlite.ts");
+  const store = sqliteStore(location, { readOnly: true });
+  try {
+    return await use(store);
+  } finally {
+    await store.close();
+  }
+}
+
+/** The file's lines, each ending in "\n" whichever system or editor saved it. */
+export async function readLines(path: string): Promise<string> {
+  const text = await readTextFile(path).catch((cause: Error) => {
+    throw new Error(`${path}: ${cause.message}`, { cause });
+  });
+  return `${text.replaceAll("\r\n", "\n").trim()}\n`;
+}
+
+/** Each value is one or more keys, or the path of a file that has one to a line. */
+export async function readPublicKeys(values: string[]): Promise<string[]> {
+  const texts = await Promise.all(
+    values.map((value) => (/\+[0-9a-f]{8}\+|^PRIVATE\+/.test(value) ? value : readLines(value))),
+  );
+  return texts.flatMap((text) => text.trim().split(/\s+/));
+}

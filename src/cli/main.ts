@@ -1,0 +1,30 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { addAudit } from "./audit.ts";
+import { addCheck } from "./check.ts";
+import { addInit } from "./init.ts";
+import { complain, EXIT } from "./output.ts";
+
+const program = new Command("toolwarden")
+  .description("Guards an AI agent's tool calls, and checks the record that they leave.")
+  .version(manifest.version)
+  .showHelpAfterError("Add --help to see how the command is used.")
+  .addHelpText("after", "\nExit status: 0 for yes, 1 for no, 2 for a wrong call.")
+  .exitOverride();
+
+addInit(program);
+addCheck(program);
+addAudit(program);
+
+// A reader that has seen enough, such as `head`, is no error.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") complain(error.message);
+  process.exit(error.code === "EPIPE" ? process.exitCode : EXIT.wrongCall);
+});
+
+program.parseAsync().catch((error: Error) => {
+  const isHelp = error instanceof CommanderError && error.exitCode === 0;
+  if (!(error instanceof CommanderError)) complain(error.message);
+  process.exitCode = isHelp ? EXIT.yes : EXIT.wrongCall;
+});

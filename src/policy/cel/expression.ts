@@ -1,0 +1,115 @@
+import type { ASTNode } from "@marcbachmann/cel-js";
+import { formatPath, isPlain } from "../../gate/snapshot.ts";
+import { environment, resetMeter } from "./environment.ts";
+import { type Input, lower, type Use } from "./lower.ts";
+import { ConditionError, descendants } from "./syntax.ts";
+import { type Kind, kindOf, nameOf, toCel, Unevaluable } from "./values.ts";
+
+const MAX_SOURCE_LENGTH = 10_000;
+
+/** The variables of one evaluation. `now` is in epoch milliseconds. */
+export type Scope = Readonly<Record<string, unknown>>;
+
+/** A compiled CEL expression. */
+export interface Expression {
+  source: string;
+  uses: Use[];
+  /** Never throws: where there is no answer, the answer is an `Unevaluable`. */
+  evaluate(scope: Scope): unknown;
+}
+
+const CEL_TYPES: Record<string, string> = {
+  string: "string",
+  bool: "bool",
+  presence: "bool",
+  timestamp: "google.protobuf.Timestamp",
+};
+
+/** Throws a `ConditionError` that says what is wrong with the source. */
+export function compile(source: string, variables: readonly string[], kind?: Kind): Expression {
+  try {
+    const { source: lowered, inputs, uses } = lower(parse(source), variables, kind);
+    const typed = environment.clone();
+    for (const input of inputs)
+      typed.registerVariable(input.name, CEL_TYPES[input.kind ?? ""] ?? "dyn");
+    const run = typed.parse(lowered);
+    const { error } = run.check();
+    if (error) throw error;
+    return { source, uses, evaluate: (scope) => evaluate(run, inputs, scope, kind) };
+  } catch (cause) {
+    if (cause instanceof ConditionError) throw cause;
+    const message =
+      cause instanceof RangeError && /stack/.test(cause.message)
+        ? "it is nested too deeply"
+        : (cause as Error).message;
+    throw new ConditionError(message.split("\n")[0], { cause });
+  }
+}
+
+function parse(source: string): ASTNode {
+  if (source.length > MAX_SOURCE_LENGTH) {
+    throw new ConditionError(`it is over ${MAX_SOURCE_LENGTH} characters long. Split the rule`);
+  }
+  const { ast } = environment.parse(source);
+  // YAML joins the lines of a long condition, and a comment would then swallow all that follows.
+  const literals = descendants(ast).filter((node) => node.op === "value");
+  for (const { index } of source.matchAll(/\/\//g)) {
+    if (literals.some(({ start, end }) => start <= index && index < end)) continue;
+    throw new ConditionError(
+      "a // comment can hide the lines after it. Put a # comment above the rule",
+    );
+  }
+  return ast;
+}
+
+function evaluate(
+  run: (variables: Record<string, unknown>) => unknown,
+  inputs: Input[],
+  scope: Scope,
+  kind: Kind | undefined,
+): unknown {
+  try {
+    const variables: Record<string, unknown> = {};
+    for (const input of inputs) variables[input.name] = read(input, scope);
+    resetMeter();
+    const value = run(variables);
+    if (!kind || kindOf(value) === kind) return value;
+    return new Unevaluable(`it gives ${nameOf(kindOf(value))}, not ${nameOf(kind)}`);
+  } catch (error) {
+    if (error instanceof Unevaluable) return error;
+    // The evaluator's own messages may quote a value.
+    const { code, node } = error as { code?: string; node?: ASTNode };
+    const unset = code === "unknown_variable" && inputs.find(({ name }) => name === node?.args);
+    return new Unevaluable(unset ? explain(unset, scope) : "a value has the wrong type or size");
+  }
+}
+
+/** Undefined where the field is missing or of another kind, which the evaluator takes as an error. */
+function read({ path, kind }: Input, scope: Scope): unknown {
+  if (kind === "presence") {
+    const parent = walk(scope, path, path.length - 1);
+    return isPlain(parent) ? step(parent, path.at(-1) ?? "") !== undefined : undefined;
+  }
+  const value = walk(scope, path, path.length);
+  return value === undefined || (kind && kindOf(value) !== kind) ? undefined : toCel(value);
+}
+
+function walk(scope: Scope, path: Input["path"], length: number): unknown {
+  const root = path[0] as string;
+  let value: unknown = root === "now" ? new Date(scope.now as number) : (scope[root] ?? null);
+  for (let i = 1; i < length; i++) value = step(value, path[i] as string | number);
+  return value;
+}
+
+function step(parent: unknown, key: string | number): unknown {
+  if (typeof key === "number") return Array.isArray(parent) ? parent[key] : undefined;
+  return isPlain(parent) && Object.hasOwn(parent, key) ? parent[key] : undefined;
+}
+
+function explain({ path, kind }: Input, scope: Scope): string {
+  const length = kind === "presence" ? path.length - 1 : path.length;
+  const field = formatPath(String(path[0]), path.slice(1, length));
+  const value = walk(scope, path, length);
+  if (value === undefined || scope[String(path[0])] === undefined) return `${field} is missing`;
+  return `${field} is ${nameOf(kindOf(value))}, not ${nameOf(kind === "presence" || !kind ? "map" : kind)}`;
+}

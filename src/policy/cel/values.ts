@@ -1,0 +1,63 @@
+// How a call's data looks to a condition. CEL calls values of unlike types unequal, which would let
+// ["mallory"] slip past a rule on "mallory"; here they cannot be compared at all.
+import { isPlain } from "../../gate/snapshot.ts";
+
+export type Kind = "number" | "string" | "bool" | "list" | "map" | "timestamp" | "null" | "other";
+
+const NAMES: Record<Kind, string> = {
+  number: "a number",
+  string: "a string",
+  bool: "a boolean",
+  list: "a list",
+  map: "an object",
+  timestamp: "a timestamp",
+  null: "null",
+  other: "another kind of value",
+};
+
+export function nameOf(kind: Kind): string {
+  return NAMES[kind];
+}
+
+export function kindOf(value: unknown): Kind {
+  switch (typeof value) {
+    case "string":
+      return "string";
+    case "number":
+      return Number.isFinite(value) ? "number" : "other";
+    case "bigint":
+      return "number";
+    case "boolean":
+      return "bool";
+    default:
+      if (value === null) return "null";
+      if (Array.isArray(value)) return "list";
+      if (value instanceof Date) return "timestamp";
+      return value instanceof Map || isPlain(value) ? "map" : "other";
+  }
+}
+
+/** Objects become Maps, since the evaluator trips over an own `constructor` field. */
+export function toCel(value: unknown): unknown {
+  if (typeof value === "string") return value;
+  // Every number in data is a double, as in JSON, unless that would round it.
+  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+  if (Array.isArray(value)) return value.map((item) => toCel(item ?? null));
+  if (isPlain(value)) {
+    const fields = Object.entries(value).filter(([, item]) => item !== undefined);
+    return new Map(fields.map(([key, item]) => [key, toCel(item)]));
+  }
+  if (kindOf(value) === "other") throw new Unevaluable("it reads a value that is not JSON");
+  return value;
+}
+
+/** Why a condition has no answer for one call. The message never quotes a value. */
+export class Unevaluable extends Error {
+  constructor(message: string) {
+    // A loop can raise one for each item, and a stack trace is most of the cost.
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
+    super(message);
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}

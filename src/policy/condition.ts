@@ -1,0 +1,102 @@
+// A CEL expression at its place in a policy: which variables it has, and how it must fit a tool.
+import type { Call } from "../gate/call.ts";
+import type { JsonSchema } from "../gate/schema.ts";
+import { compile, type Expression, type Scope } from "./cel/expression.ts";
+import type { FieldPath } from "./cel/lower.ts";
+import type { Kind } from "./cel/values.ts";
+import type { Place, Problems } from "./error.ts";
+import { misfit } from "./fields.ts";
+import type { ToolSet } from "./tool-set.ts";
+
+const STRING = { type: "string" };
+const PERSON = {
+  type: "object",
+  properties: { id: STRING, roles: { type: "array", items: STRING } },
+  additionalProperties: true,
+};
+
+export const CALL_VARIABLES: Record<string, JsonSchema> = {
+  args: {},
+  facts: {},
+  principal: PERSON,
+  tenant: STRING,
+  agent: STRING,
+  tool: STRING,
+  session: STRING,
+  now: { type: "timestamp" },
+};
+
+/** `tool` is the call's name as rules spell it. */
+export function scopeOf(call: Call, tool: string, now: number): Scope {
+  const { args, facts, principal, tenant, agent, session } = call;
+  return { args, facts, principal, tenant, agent, tool, session, now };
+}
+
+/** Compiles a policy's expressions, and checks them again whenever a tool's schema becomes known. */
+export class Conditions {
+  readonly #all: {
+    expression: Expression;
+    place: Place;
+    tools: ToolSet;
+    lacking: Map<string, Set<string>>;
+  }[] = [];
+
+  constructor(private readonly problems: Problems) {}
+
+  add(
+    source: string,
+    place: Place,
+    tools: ToolSet,
+    kind?: Kind,
+    variables = CALL_VARIABLES,
+  ): Expression | undefined {
+    let expression: Expression;
+    try {
+      expression = compile(source, Object.keys(variables), kind);
+    } catch (error) {
+      this.problems.add(
+        place,
+        `in "${String(place.at(-1))}", ${lowerFirst((error as Error).message)}`,
+      );
+      return undefined;
+    }
+    for (const use of expression.uses) {
+      const found = misfit(use, variables[String(use.path[0])] ?? {});
+      if (found) this.problems.add(place, found.message);
+    }
+    this.#all.push({ expression, place, tools, lacking: new Map() });
+    return expression;
+  }
+
+  fit(tool: string, schema: JsonSchema): void {
+    for (const { expression, place, tools, lacking } of this.#all) {
+      if (!tools.has(tool)) continue;
+      const tested = expression.uses
+        .filter(({ kind }) => kind === "presence")
+        .map(({ path }) => keyOf(path));
+      for (const use of expression.uses) {
+        const found = use.path[0] === "args" ? misfit(use, schema) : undefined;
+        if (!found) continue;
+        // A rule for several tools may test with has() for a field that only some of them have.
+        const field = found.absent && keyOf(found.absent);
+        if (field && tested.includes(field)) {
+          lacking.set(field, (lacking.get(field) ?? new Set<string>()).add(tool));
+          if (!tools.isWithin(lacking.get(field))) continue;
+        }
+        const mend =
+          field && !tools.isWithin(new Set([tool]))
+            ? ". Narrow the rule, or test for the field with has()"
+            : "";
+        this.problems.add(place, `for the tool "${tool}", ${found.message}${mend}`);
+      }
+    }
+  }
+}
+
+function keyOf(path: FieldPath): string {
+  return JSON.stringify(path);
+}
+
+function lowerFirst(message: string): string {
+  return message.replace(/^[A-Z](?=[a-z])/, (letter) => letter.toLowerCase());
+}
