@@ -4,7 +4,7 @@ import type { Failure } from "../log/receipt.ts";
 import type { Call, Identity, Principal } from "./call.ts";
 import type { Deadline } from "./deadline.ts";
 import type { Draft } from "./decision.ts";
-import { GuardError, isGateError } from "./errors.ts";
+import { GuardError } from "./errors.ts";
 import type { GateOptions } from "./options.ts";
 import { snapshot, UnfitData } from "./snapshot.ts";
 import { isId, isIdList, MAX_ID_LENGTH } from "./verdict.ts";
@@ -97,9 +97,8 @@ export function readPrincipal(value: unknown): Principal {
 
 /** The message of a host's own error may quote an argument, so it travels only as the cause. */
 export function failure(kind: Failure, subject: string, cause: unknown): GuardError {
-  if (isGateError(cause) && cause.code === "GUARD_FAILED" && cause.failure !== "arguments") {
-    return cause;
-  }
+  const isDeadline = cause instanceof GuardError && ["timeout", "aborted"].includes(cause.failure);
+  if (isDeadline) return cause;
   const message =
     cause instanceof UnfitData
       ? cause.describe(subject)

@@ -45,13 +45,13 @@ export class Path {
     tool: Tool,
     input: unknown,
     attempt: Attempt,
-    execute: (args: unknown) => T,
+    execute: (call: Call) => T,
   ): Promise<Awaited<T>> {
     const draft = new Draft(tool);
     const deadline = await this.#decide(draft, input, attempt);
     const { call, settle } = this.#start(draft, input, deadline);
     try {
-      const result = await execute(call.args);
+      const result = await execute(call);
       settle({ status: "ran", result });
       return result;
     } catch (error) {
@@ -139,7 +139,7 @@ export class Path {
         throw new GuardError("guard", "A guard asked for an approval, which this gate cannot keep");
       }
     } catch (cause) {
-      draft.error = failure("guard", "The gate", cause);
+      draft.error = cause instanceof GuardError ? cause : failure("guard", "The gate", cause);
     }
   }
 
