@@ -32,6 +32,8 @@ export async function verifyLog(store: StoreReader, options: VerifyOptions): Pro
         : open(options.checkpoint, keys, "The kept checkpoint");
     const checker = new LogChecker(kept);
     let head = await readHead(store, keys);
+    const [first] = await store.entries(Number.MIN_SAFE_INTEGER, 1);
+    if (first && first.index < 0) throw unsigned(first.index);
     for (;;) {
       for await (const page of pages(store, checker.size, head.size)) checker.add(page);
       checker.reach(head);
@@ -39,9 +41,7 @@ export async function verifyLog(store: StoreReader, options: VerifyOptions): Pro
       // The log may be in use. A later head explains more rows, or a fresh erasure; nothing else does.
       const [beyond] = await store.entries(head.size, 1);
       const latest = await readHead(store, keys);
-      if (beyond && latest.size <= head.size) {
-        throw new Damage("No checkpoint covers it: it was added without the key", beyond.index);
-      }
+      if (beyond && latest.size <= head.size) throw unsigned(beyond.index);
       if (checker.isComplete || latest.size <= head.size) break;
       head = latest;
     }
@@ -57,6 +57,10 @@ export async function verifyLog(store: StoreReader, options: VerifyOptions): Pro
     if (!(error instanceof Damage)) throw error;
     return { ok: false, damage: { index: error.index, message: error.message } };
   }
+}
+
+function unsigned(index: number): Damage {
+  return new Damage("No checkpoint covers it: it was added without the key", index);
 }
 
 async function readHead(store: StoreReader, keys: PublicKey[]): Promise<Checkpoint> {

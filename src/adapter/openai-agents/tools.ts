@@ -67,9 +67,9 @@ function buildTools(
     function execute(args: unknown, context?: RunContext, details?: { signal?: AbortSignal }) {
       const signals = [options.signal, details?.signal].filter((given) => given !== undefined);
       const signal = signals.length > 1 ? AbortSignal.any(signals) : signals[0];
-      return bound.run(args, { context, signal }, (snapshot) => {
-        const request = { ...connectionOf(client), requestCapability, signal };
-        return executeCapability(provider, id, snapshot as JsonObject, request);
+      return bound.run(args, { context, signal }, (call) => {
+        const request = { ...connectionOf(client), requestCapability, signal: call.signal };
+        return executeCapability(provider, id, call.args as JsonObject, request);
       });
     }
 

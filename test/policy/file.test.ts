@@ -1,0 +1,76 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { loadPolicy, policy } from "toolwarden";
+import { expect, it } from "vitest";
+import { failureOf, scratch } from "../support/gate.ts";
+
+const HEAD = "version: 1\nrules:\n  - id: all\n    allow: pay\n  - id: big\n    deny: pay\n";
+const CLEAN = `${HEAD}    when: args.amount > 100\n`;
+const DOCUMENT = {
+  version: 1,
+  rules: [
+    { id: "all", allow: "pay" },
+    { id: "big", deny: "pay", when: "args.amount > 100" },
+  ],
+};
+
+function load(content) {
+  const path = join(scratch(), "policy.yaml");
+  writeFileSync(path, content);
+  return loadPolicy(path);
+}
+
+it.each([
+  ["a BOM", `\ufeff${CLEAN}`],
+  ["CRLF", CLEAN.replaceAll("\n", "\r\n")],
+  ["comments", `---\n# Payments\n${CLEAN.replaceAll("\n", " # note\n\n")}`],
+  ["no last newline", CLEAN.trimEnd()],
+  [
+    "JSON, a BOM, tabs and CRLF",
+    `\ufeff${JSON.stringify(DOCUMENT, null, "\t").replaceAll("\n", "\r\n")}`,
+  ],
+])("reads a file with %s like a clean one", async (_, content) => {
+  const loaded = await load(content);
+  expect(loaded.digest).toBe(policy(DOCUMENT).digest);
+  expect(loaded.check({ tool: "pay", args: { amount: 101 } }).rules).toEqual(["big"]);
+});
+
+it.each([
+  ["    wen: args.amount > 100", /7: rule "big": unknown key "wen"/],
+  ["    deny: other", /7: the key "deny" is repeated/],
+  ["    when:", /7: rule "big": "when" is empty/],
+  ['    when: " "', /7: rule "big": "when" is empty/],
+  ["    when: false", /7: rule "big": "when" must be text/],
+  ["    when: !args.safe", /7: YAML reads "!args.safe" as a tag.*quotes/],
+  ["    when: ! args.safe", /7: YAML reads "!" as a tag/],
+  ["    when: !(args.a) || args.b", /7: YAML reads/],
+  ["    when: && args.safe", /7: YAML reads "&&"/],
+  ['    when: "x" in args.list', /7: .*single quotes/],
+  ["    when: args.amount >", /7: rule "big": in "when", unexpected token/],
+  ["    when: amount > 5", /7: rule "big": .*no variable "amount"/],
+  ["    when: args.amount + 1", /7: rule "big": .*where a boolean is needed/],
+  ['    when: args.to.startswith("a")', /7: .*startswith\(\) is not supported/],
+  ['    when: args.to.matches("(")', /7: .*missing closing \)/],
+  ["    when: principal.id == 5", /7: .*principal.id is a string/],
+  ["    when: >\n      args.a // why\n      || args.b", /7: .*comment can hide/],
+  [`    when: '${"!".repeat(9000)}true'`, /7: rule "big"/],
+  ["    allow: pay", /5: rule "big": .*exactly one of/],
+  ["  - id: big\n    deny: x", /7: rule "big": this id is already taken/],
+  ["  - id: two\n    deny: pay, refund", /8: rule "two": .*as a list/],
+  ["  - id: two\n    deny: *_all", /8: .*in quotes/],
+  ["rule: []", /7: unknown key "rule"/],
+  ["---\nversion: 1", /7: a second document/],
+])("gives file, line and cause for %j", async (tail, message) => {
+  const error = await failureOf(load(`${HEAD}${tail}\n`));
+  expect(error.code).toBe("POLICY_INVALID");
+  expect(error.message).toMatch(new RegExp(`policy\\.yaml:${message.source}`));
+});
+
+it.each([
+  ["", /the policy is empty/],
+  [CLEAN.replace("1", "2"), /:1: "version" is 2.*Upgrade/],
+  [Buffer.from(`\ufeff${CLEAN}`, "utf16le"), /Save it as UTF-8/],
+  ["#".repeat(5 * 2 ** 20), /limit of 4 MiB/],
+])("refuses a file that it cannot read (%#)", async (content, message) => {
+  await expect(load(content)).rejects.toThrow(message);
+});

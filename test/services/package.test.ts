@@ -1,0 +1,66 @@
+// The package as a user gets it: packed, then installed from the registry's dependencies alone.
+import { execFileSync } from "node:child_process";
+import { cpSync, existsSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { scratch } from "../support/gate.ts";
+import { ROOT } from "../support/process.ts";
+
+const APP = `
+async function main() {
+  const gate = guard([await loadPolicy("policy.yaml")], {
+    store: sqliteStore("warden.db"),
+    signer: createSigner(readFileSync("toolwarden.key", "utf8")),
+    identify: () => ({ principal: { id: "teller-1", roles: ["teller"] } }),
+  });
+  const transfer = gate.wrap(({ amount }) => amount, { tool: "transfer", schema: { type: "object" } });
+  console.log(await transfer({ amount: 5 }), await transfer({ amount: 5000 }).catch((error) => error.code));
+}
+main();
+`;
+const IMPORTS = {
+  toolwarden: "createSigner, guard, loadPolicy",
+  "toolwarden/sqlite": "sqliteStore",
+  "toolwarden/asap": "executeCapability",
+  "node:fs": "readFileSync",
+};
+
+it("works with no framework present, through import and require", { timeout: 600_000 }, () => {
+  const cwd = scratch();
+  const run = (program, args, folder = cwd) =>
+    execFileSync(program, args, { cwd: folder, encoding: "utf8" });
+  run("npm", ["pack", "--silent", "--pack-destination", cwd], ROOT);
+  const tarball = join(cwd, readdirSync(cwd)[0]);
+  run("npx", ["publint", "--strict", tarball], ROOT);
+  run("npx", ["attw", tarball], ROOT);
+
+  writeFileSync(join(cwd, "package.json"), "{}");
+  run("npm", ["install", "--ignore-scripts", tarball]);
+  // Building SQLite again would take minutes.
+  const binary = "node_modules/better-sqlite3/build/Release/better_sqlite3.node";
+  cpSync(join(ROOT, binary), join(cwd, binary));
+  for (const peer of ["@openai", "pg"])
+    expect(existsSync(join(cwd, "node_modules", peer))).toBe(false);
+
+  run("npx", ["toolwarden", "init"]);
+  const head = (line) => Object.entries(IMPORTS).map(line).join("\n");
+  writeFileSync(
+    join(cwd, "app.mjs"),
+    head(([from, names]) => `import { ${names} } from "${from}";`) + APP,
+  );
+  writeFileSync(
+    join(cwd, "app.cjs"),
+    head(([from, names]) => `const { ${names} } = require("${from}");`) + APP,
+  );
+  for (const app of ["app.mjs", "app.cjs"]) expect(run("node", [app])).toMatch(/5.* TOOL_DENIED/);
+  const verified = run("npx", [
+    "toolwarden",
+    "audit",
+    "verify",
+    "--store",
+    "warden.db",
+    "--public-key",
+    "toolwarden.pub",
+  ]);
+  expect(verified).toContain("verifies: 6 receipts");
+});
