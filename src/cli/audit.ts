@@ -60,10 +60,17 @@ async function verify(flags: VerifyFlags): Promise<void> {
   const checkpoint = flags.checkpoint === undefined ? undefined : await readLines(flags.checkpoint);
   const result = await reading(flags.store, (store) =>
     verifyLog(store, { publicKeys, checkpoint }),
-  );
+  ).catch(asDamage);
   process.exitCode = result.ok ? EXIT.yes : EXIT.no;
   if (flags.json) sayJson(result);
   else say(...report(result));
+}
+
+/** A file that the database cannot read is a "no", not a wrong call. */
+function asDamage(error: Error & { code?: string }): Verification {
+  const { code } = (error.cause ?? error) as { code?: string };
+  if (!/^SQLITE_(CORRUPT|NOTADB)/.test(code ?? "")) throw error;
+  return { ok: false, damage: { message: error.message } };
 }
 
 function report(result: Verification): string[] {

@@ -58,7 +58,7 @@ export class Draft {
   }
 
   /** The decision as it stands, and the text of its details. */
-  conclude(now: number): { decision: Decision; details: string } {
+  conclude(now: number, id: string = this.id): { decision: Decision; details: string } {
     const { call, effect } = this;
     const details = detailsOf(call, this.reason, this.tool.secrets);
     const sealed = sealDetails(details);
@@ -68,7 +68,7 @@ export class Draft {
     const receipt: DecisionReceipt = {
       v: RECEIPT_VERSION,
       kind: "decision",
-      id: this.id,
+      id,
       time: isoTime(now),
       effect,
       tool: call.tool,

@@ -5,7 +5,8 @@ import { setField } from "./snapshot.ts";
 
 export const MASK = "[masked]";
 const MIN_SCRUBBED_LENGTH = 4;
-const MAX_SCRUBBED = 100;
+const MAX_SCRUBBED = 200;
+const MAX_NAME_LENGTH = 200;
 
 /** A call's data as plain JSON. Without `secrets`, nothing is masked. */
 export function detailsOf(call: Call, reason?: string, secrets?: Secrets): Omit<Details, "salt"> {
@@ -52,28 +53,38 @@ class Encoder {
     if (typeof value === "bigint") return this.#typed("bigint", value.toString());
     if (typeof value !== "object" || value === null) return value;
     if (value instanceof Date) return this.#typed("date", value.toISOString());
-    if (Array.isArray(value)) return value.map((item, i) => this.field(i, item));
+    if (Array.isArray(value)) {
+      const isPair = value.length === 2 && typeof this.#path.at(-1) === "number";
+      if (isPair && this.#isSecret(value[0])) return [value[0], this.#mask(value[1])];
+      return value.map((item, i) => this.field(i, item));
+    }
 
     const source = value as Record<string, unknown>;
     const fields = {};
     for (const key of Object.keys(source)) {
       const item = source[key];
       if (item === undefined) continue;
-      setField(fields, key, this.#isSecret(source, key) ? this.#mask(item) : this.field(key, item));
+      const label =
+        key === "value" || key === "Value"
+          ? (source.name ?? source.Name ?? source.key ?? source.Key)
+          : key;
+      const isSecret = this.#isSecret(key) || (label !== key && this.#isSecret(label));
+      setField(fields, key, isSecret ? this.#mask(item) : this.field(key, item));
     }
     return fields;
   }
 
-  #isSecret(source: Record<string, unknown>, key: string): boolean {
-    // Headers and environments often come as a list of { name, value }.
-    const label = key === "value" ? (source.name ?? source.key) : undefined;
-    const { secrets } = this;
-    return !!secrets && (secrets.has(key) || (typeof label === "string" && secrets.has(label)));
+  /** A name is a field's, or the label in a list of headers: [name, value] or { name, value }. */
+  #isSecret(name: unknown): boolean {
+    return typeof name === "string" && name.length <= MAX_NAME_LENGTH && !!this.secrets?.has(name);
   }
 
   #mask(value: unknown): string {
-    const isWorthScrubbing = typeof value === "string" && value.length >= MIN_SCRUBBED_LENGTH;
-    if (isWorthScrubbing && this.#masked.length < MAX_SCRUBBED) this.#masked.push(value);
+    if (this.#masked.length >= MAX_SCRUBBED) return MASK;
+    if (typeof value === "object") for (const part of Object.values(value ?? {})) this.#mask(part);
+    else if (typeof value !== "boolean" && String(value).length >= MIN_SCRUBBED_LENGTH) {
+      this.#masked.push(String(value), JSON.stringify(String(value)).slice(1, -1));
+    }
     return MASK;
   }
 

@@ -41,5 +41,6 @@ export async function erase(writer: Writer, filter: EraseFilter): Promise<number
     });
     count += erased.length;
   }
+  await writer.store.scrub();
   return count;
 }

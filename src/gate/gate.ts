@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import type { ZodType } from "zod";
 import type { Call } from "./call.ts";
 import type { Attempt } from "./describe.ts";
 import { type EraseFilter, erase } from "./erase.ts";
@@ -19,6 +19,11 @@ export interface BoundTool {
 }
 
 export interface Gate<Context = unknown> {
+  /** Guards an `execute` function. A Zod schema gives its input a type. */
+  wrap<Input, Rest extends unknown[], Result>(
+    execute: (input: Input, ...rest: Rest) => Result,
+    options: ToolOptions<Awaited<Result>> & { schema: ZodType<Input> },
+  ): (input: Input, ...rest: Rest) => Promise<Awaited<Result>>;
   /** Guards an `execute` function, and keeps its types. */
   wrap<Args extends unknown[], Result>(
     execute: (...args: Args) => Result,
@@ -60,11 +65,11 @@ export function guard<Context = unknown>(
   };
 
   return {
-    wrap(execute, toolOptions) {
+    wrap(execute: (...args: unknown[]) => unknown, toolOptions: ToolOptions) {
       if (typeof execute !== "function")
         throw new TypeError("wrap() takes the execute function first");
       const tool = register(toolOptions);
-      return function (this: unknown, ...args) {
+      return function (this: unknown, ...args: unknown[]) {
         const attempt = { context: args[1], signal: signalIn(args[2]) ?? signalIn(args[1]) };
         return path.run(tool, args[0], attempt, () => execute.apply(this, args));
       };
@@ -92,10 +97,8 @@ export function guard<Context = unknown>(
     flush: async () => writer?.flush(),
 
     async close() {
-      if (!writer) return;
-      const end = performance.now() + timeoutMs;
-      while (path.running > 0 && performance.now() < end) await sleep(5);
-      await writer.close();
+      await path.close();
+      await writer?.close();
     },
   };
 }

@@ -1,5 +1,6 @@
 // The one path that every call takes: describe, check, commit, report, run, settle.
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { formatProof } from "../log/proof.ts";
 import { type Effect, isoTime, type OutcomeReceipt, RECEIPT_VERSION } from "../log/receipt.ts";
 import type { Call } from "./call.ts";
@@ -29,8 +30,9 @@ export interface Admission {
 
 export class Path {
   readonly #timeoutMs: number;
-  /** Calls that were admitted and have not settled. */
-  running = 0;
+  /** Calls that have begun and have not settled. */
+  #active = 0;
+  #isClosed = false;
 
   constructor(
     private readonly guards: readonly Guard[],
@@ -76,8 +78,17 @@ export class Path {
     return reason === undefined ? { effect: draft.effect } : { effect: draft.effect, reason };
   }
 
+  /** Refuses new calls, and gives those under way `timeoutMs` to settle. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    const end = performance.now() + this.#timeoutMs;
+    while (this.#active > 0 && performance.now() < end) await sleep(5);
+  }
+
   /** Steps 1 to 4. Throws unless the call is allowed, recorded and reported. */
   async #decide(draft: Draft, input: unknown, attempt: Attempt): Promise<Deadline> {
+    if (this.#isClosed) throw new GuardError("store", "The gate is closed");
+    this.#active++;
     const { onDecision } = this.options;
     let deadline = new Deadline(this.#timeoutMs, this.#signalFor(draft, attempt));
     let decision: Decision | undefined;
@@ -98,7 +109,8 @@ export class Path {
       }
 
       if (onDecision) {
-        decision ??= draft.conclude(Date.now()).decision;
+        // If the log has this call after all, its receipt differs, and must not share an id with this one.
+        decision ??= draft.conclude(Date.now(), this.writer && randomUUID()).decision;
         try {
           await deadline.within(onDecision(decision), "onDecision");
         } catch (cause) {
@@ -112,6 +124,7 @@ export class Path {
     }
 
     if (draft.effect === "allow") return deadline;
+    this.#active--;
     const error =
       draft.error ??
       draft.denial?.error ??
@@ -161,11 +174,10 @@ export class Path {
     const settle = (outcome: Outcome): void => {
       if (isSettled) return;
       isSettled = true;
-      this.running--;
+      this.#active--;
       this.#recordOutcome(draft, outcome);
       this.#tellGuards(draft, outcome);
     };
-    this.running++;
     try {
       deadline.assertOpen("reporting the decision");
       if (!isUnchanged(input, draft.sent)) {

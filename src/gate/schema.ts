@@ -28,18 +28,17 @@ function isZod(schema: Schema): schema is ZodType {
 }
 
 function fromZod(schema: ZodType): ToolSchema {
-  type Result = Awaited<ReturnType<ZodType["~standard"]["validate"]>>;
-  const read = (args: unknown, result: Result): unknown => {
-    if (!result.issues) return withDefaults(args, result.value);
-    const [issue] = result.issues;
-    const path = (issue?.path ?? []).map((step) => (typeof step === "object" ? step.key : step));
-    throw missesSchema(path, issue?.message);
-  };
   return {
     json: toJSONSchema(schema, { io: "input", unrepresentable: "any" }),
-    parse(args) {
-      const result = schema["~standard"].validate(args);
-      return result instanceof Promise ? result.then((r) => read(args, r)) : read(args, result);
+    async parse(args) {
+      const { data, error } = await schema.safeParseAsync(args);
+      const [issue] = error?.issues ?? [];
+      if (!issue) return withDefaults(args, data);
+      // The message of a refinement may quote the value.
+      throw missesSchema(
+        issue.path,
+        issue.code === "custom" ? "a refinement fails" : issue.message,
+      );
     },
   };
 }
@@ -70,9 +69,14 @@ const AJV_OPTIONS: Options = {
   multipleOfPrecision: 9,
 };
 
-function compileJsonSchema({ $schema, $async, ...schema }: JsonSchema): ValidateFunction {
+/** `strict` refuses a misspelt keyword or format, which JSON Schema would ignore. */
+export function compileJsonSchema(
+  { $schema, $async, ...schema }: JsonSchema,
+  { strict = false } = {},
+): ValidateFunction {
   // One instance for each schema: a shared one would keep them all, and mix up their `$id`s.
-  const ajv = /draft-0\d/.test(String($schema)) ? new Ajv(AJV_OPTIONS) : new Ajv2020(AJV_OPTIONS);
+  const Validator = /draft-0\d/.test(String($schema)) ? Ajv : Ajv2020;
+  const ajv = new Validator({ ...AJV_OPTIONS, strictSchema: strict, keywords: ["secret"] });
   formats.default(ajv);
   return ajv.removeKeyword("id").compile(schema);
 }

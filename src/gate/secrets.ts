@@ -4,12 +4,14 @@ import type { JsonSchema } from "./schema.ts";
 // Tested against a name in lower case with its separators removed.
 const CREDENTIAL = new RegExp(
   [
-    "passw(or)?d|passphrase|passcode|secret(?!ar)|credential|authori[sz]ation$|cookies?$",
-    "(api|access|private|signing|encryption|master|session|auth)keys?",
-    "(token|jwt|bearer|pwd)$|(access|refresh|auth|api)tokens$|connectionstring",
-    "^(auth|pass|pin|pincode|otp|totp|cvv2?|cvc2?|mnemonic|seedphrase)$",
+    "passw(or)?d|passphrase|passcode|secret(?!ar)|credential|authori[sz]ation|connectionstring",
+    "(api|access|private|signing|encryption|master|session|auth|ssh)key",
+    "(access|refresh|auth|api|bearer|session)token|tokenvalue|authheader|seedphrase|pincode",
+    "(token|jwt|bearer|pwd|cookies?)(v?\\d+)?$|^(tokens|auth)$",
   ].join("|"),
 );
+// Too short to look for inside other words.
+const CREDENTIAL_WORD = /(^|_)(pass|pin|t?otp|cv[vc]2?|mnemonic|jwt|pwd)(_|$)/;
 const MAX_REMEMBERED = 1000;
 
 /** Knows which fields are masked: the usual names for credentials, and those given. */
@@ -25,9 +27,9 @@ export class Secrets {
     let answer = this.#answers.get(field);
     if (answer === undefined) {
       const name = bare(field);
-      answer = this.#named.has(name) || CREDENTIAL.test(name);
-      if (this.#answers.size < MAX_REMEMBERED && field.length < 100)
-        this.#answers.set(field, answer);
+      const words = field.replace(/(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+/g, "_").toLowerCase();
+      answer = this.#named.has(name) || CREDENTIAL.test(name) || CREDENTIAL_WORD.test(words);
+      if (this.#answers.size < MAX_REMEMBERED) this.#answers.set(field, answer);
     }
     return answer;
   }

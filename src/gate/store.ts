@@ -39,6 +39,8 @@ export interface Store extends StoreReader {
     work: (reader: StoreReader, now: number) => Promise<Writes>,
     timeoutMs: number,
   ): Promise<void>;
+  /** Removes the copies of erased data that the engine still holds, as far as it can. */
+  scrub(): Promise<void>;
   close(): Promise<void>;
 }
 

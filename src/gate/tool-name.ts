@@ -1,13 +1,23 @@
+const HANDOFF = "handoff:";
+
 /**
  * The one name by which rules know a tool. Frameworks respell names on the way to the model, so
  * `pay-out`, `pay_out`, `pay.out` and `urn:asap:cap:pay.out` must not escape each other's rules.
+ * It keeps a glob's `*`, and the colon that marks a handoff.
  */
 export function ruleName(tool: string): string {
-  return respell(tool.replace(/^urn:asap:cap:/i, "")).replace(/(?<=^|:)_|_$/g, "");
+  if (tool.startsWith(HANDOFF)) return HANDOFF + respell(tool.slice(HANDOFF.length));
+  return respell(tool.replace(/^urn:asap:cap:/i, ""));
 }
 
-/** Respells a part of a name. It keeps a glob's `*`, and the colon that marks a handoff. */
-export function respell(part: string): string {
-  const prefix = part.startsWith("handoff:") ? "handoff:" : "";
-  return prefix + part.slice(prefix.length).replace(/[^\p{L}\p{N}*]+/gu, "_");
+/** For whatever restricts: it also catches `Pay__Out`, which a rule that grants must not. */
+export function looseName(tool: string): string {
+  return ruleName(tool)
+    .toLowerCase()
+    .replace(/_+/g, "_")
+    .replace(/(?<=^|:)_|_$/g, "");
+}
+
+function respell(name: string): string {
+  return name.replace(/[^\p{L}\p{N}*]/gu, "_");
 }

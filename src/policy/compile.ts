@@ -1,5 +1,5 @@
 import type { ToolNotes } from "../gate/guard.ts";
-import { compileSchema, type JsonSchema } from "../gate/schema.ts";
+import { compileJsonSchema, type JsonSchema } from "../gate/schema.ts";
 import { ruleName } from "../gate/tool-name.ts";
 import { canonicalJson, digest } from "../log/json.ts";
 import type { Expression } from "./cel/expression.ts";
@@ -74,7 +74,7 @@ export class CompiledPolicy {
   }
 
   #compileRule({ id, allow, deny, when, reason }: RuleDocument, i: number): Rule {
-    const tools = new ToolSet(allow ?? deny ?? []);
+    const tools = new ToolSet(allow ?? deny ?? [], allow ? "grants" : "restricts");
     const rule: Rule = { id, effect: allow ? "allow" : "deny", tools, reason };
     if (when) rule.when = this.#conditions.add(when, ["rules", i, "when"], tools, "bool");
     return rule;
@@ -84,7 +84,7 @@ export class CompiledPolicy {
     const name = ruleName(tool);
     try {
       if (this.#schemas.has(name)) throw new Error("another spelling of its name has one already");
-      compileSchema(schema);
+      compileJsonSchema(schema, { strict: true });
     } catch (error) {
       this.#problems.add(
         ["tools", tool],

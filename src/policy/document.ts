@@ -1,5 +1,6 @@
 // The shape of a policy file.
 import * as z from "zod";
+import { looseName } from "../gate/tool-name.ts";
 import { MAX_ID_LENGTH } from "../gate/verdict.ts";
 import { type Problems, valueAt } from "./error.ts";
 
@@ -9,10 +10,14 @@ const text = z.string().regex(/\S/, "is empty. Fill it in or remove it");
 const id = text.max(MAX_ID_LENGTH);
 
 // Anything else would be respelt into a name that matches no tool, and the rule would never fire.
-const toolPattern = id.regex(
-  /^(handoff:.+|[^\s,;|?![\]{}()^$\\"'`‘’“”]*)$/,
-  "must be one tool's name, or a glob with *. Write several as a list: [transfer, refund]",
-);
+const toolPattern = id
+  .regex(
+    /^(handoff:.+|[^\s,;|?![\]{}()^$\\"'`‘’“”]*)$/,
+    "must be one tool's name, or a glob with *. Write several as a list: [transfer, refund]",
+  )
+  .refine((pattern) => pattern === "*" || looseName(pattern) !== "*", {
+    error: 'would match every tool. Name the tools, or write "*" if that is meant',
+  });
 const toolPatterns = z.union([toolPattern, z.array(toolPattern).min(1, "is an empty list")], {
   error: "must be a tool's name, a glob, or a list of them",
 });
@@ -24,7 +29,8 @@ const rule = z
     id,
     allow: toolPatterns.optional(),
     deny: toolPatterns.optional(),
-    when: text.optional(),
+    // A condition that a program failed to fill in must not leave the rule unconditional.
+    when: text.exactOptional(),
     reason: text.optional(),
   })
   .refine((fields) => EFFECTS.filter((effect) => fields[effect] !== undefined).length === 1, {

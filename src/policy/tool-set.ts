@@ -1,13 +1,16 @@
-import { ruleName } from "../gate/tool-name.ts";
+import { looseName, ruleName } from "../gate/tool-name.ts";
 
-/** The tools that a rule is about: names and globs, in the spelling of `ruleName`. */
+/** The tools that a rule is about: names and globs. */
 export class ToolSet {
   readonly names: string[];
   readonly globs: string[];
   readonly #pattern?: RegExp;
 
-  constructor(patterns: string | string[]) {
-    const all = [patterns].flat().map(ruleName);
+  readonly #spell: (tool: string) => string;
+
+  constructor(patterns: string | string[], purpose: "grants" | "restricts") {
+    this.#spell = purpose === "grants" ? ruleName : looseName;
+    const all = [patterns].flat().map(this.#spell);
     this.names = all.filter((pattern) => !pattern.includes("*"));
     this.globs = all.filter((pattern) => pattern.includes("*"));
     // A respelt name holds nothing else that is special in a regular expression.
@@ -16,11 +19,13 @@ export class ToolSet {
   }
 
   has(tool: string): boolean {
-    return this.names.includes(tool) || (this.#pattern?.test(tool) ?? false);
+    const name = this.#spell(tool);
+    return this.names.includes(name) || (this.#pattern?.test(name) ?? false);
   }
 
   /** Whether it covers no tool but these. */
   isWithin(tools: ReadonlySet<string> | undefined): boolean {
-    return this.globs.length === 0 && this.names.every((name) => tools?.has(name));
+    const names = new Set([...(tools ?? [])].map(this.#spell));
+    return this.globs.length === 0 && this.names.every((name) => names.has(name));
   }
 }

@@ -60,26 +60,40 @@ class SqliteStore implements Store {
     work: (reader: StoreReader, now: number) => Promise<Writes>,
     timeoutMs: number,
   ): Promise<void> {
-    const transaction = this.#turn.then(async () => {
+    return this.#inTurn(async () => {
       await whenFree(() => this.#sql.begin.run(), timeoutMs);
-      let writes: Writes;
       try {
         // A newer release may have migrated the file since this process opened it.
         assertKnownFormat(this.#sql.format.get() ?? 0, this.#db.name);
-        writes = await work(this, Date.now());
-        this.#write(writes);
+        this.#write(await work(this, Date.now()));
       } finally {
         if (this.#db.inTransaction) this.#sql.rollback.run();
       }
-      if (writes.erase.length > 0) await this.#emptyJournal();
     });
-    this.#turn = transaction.catch(() => {});
-    return transaction;
+  }
+
+  /** Freed space is zeroed as it is freed, but the journal keeps old copies of pages. */
+  async scrub(): Promise<void> {
+    const end = performance.now() + READ_TIMEOUT_MS;
+    const empty = (): unknown => this.#db.pragma("wal_checkpoint(TRUNCATE)", { simple: true });
+    while ((await this.#inTurn(empty)) !== 0) {
+      if (performance.now() >= end) {
+        throw new StoreError(
+          "The details are erased, but a reader keeps old copies in the journal. Close it, and erase again",
+        );
+      }
+      await sleep(10);
+    }
   }
 
   async close(): Promise<void> {
-    await this.#turn;
-    this.#db.close();
+    await this.#inTurn(() => this.#db.close());
+  }
+
+  #inTurn<T>(action: () => T | Promise<T>): Promise<T> {
+    const done = this.#turn.then(action);
+    this.#turn = done.catch(() => {});
+    return done;
   }
 
   #write({ entries, state, erase }: Writes): void {
@@ -93,14 +107,6 @@ class SqliteStore implements Store {
     }
     for (const index of erase) sql.erase.run(index);
     sql.commit.run();
-  }
-
-  /** The journal keeps old copies of pages, erased details included. */
-  #emptyJournal(): Promise<void> {
-    return whenFree(() => {
-      if (this.#db.pragma("wal_checkpoint(TRUNCATE)", { simple: true }) === 0) return;
-      throw Object.assign(new Error("The journal is in use"), { code: "SQLITE_BUSY" });
-    });
   }
 }
 

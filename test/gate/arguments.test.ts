@@ -98,6 +98,8 @@ it("awaits an asynchronous refinement", async () => {
   const schema = z.number().refine(async (n) => n > 0);
   expect(await judged(schema, 1)).toBe(1);
   expect((await failureOf(judged(schema, 0))).failure).toBe("arguments");
+  const broken = z.number().refine(() => Promise.reject(new Error("down")));
+  expect((await failureOf(judged(broken, 0))).cause.message).toBe("down");
 });
 
 it("masks secrets at any depth before anything is kept, while guards see them", async () => {
@@ -113,6 +115,9 @@ it("masks secrets at any depth before anything is kept, while guards see them", 
       login: { PassWord: "SECRET-3" },
       list: [{ "X-API-Key": "SECRET-4" }, { name: "Authorization", value: "SECRET-5" }],
       card: "SECRET-6",
+      headers: [["Cookie", "SECRET-8"]],
+      db_pass: "SECRET-9",
+      cardPin: "SECRET-10",
       taxId: "SECRET-7",
       max_tokens: 5,
       secretary: "role-1",

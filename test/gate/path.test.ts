@@ -77,10 +77,8 @@ describe("an allowed call", () => {
     const { gate, store, path } = durable();
     await gate.wrap(() => 1, { tool: "quick" })({});
     await vi.waitFor(async () => expect(await readLog(store)).toHaveLength(2));
-    const execute = vi.fn(() => sleep(50));
-    const slow = gate.wrap(execute, { tool: "slow" });
+    const slow = gate.wrap(() => sleep(50), { tool: "slow" });
     const running = slow({});
-    await vi.waitFor(() => expect(execute).toHaveBeenCalled(), { interval: 1 });
     await Promise.all([gate.close(), running]);
     expect(await failureOf(slow({}))).toMatchObject({
       failure: "store",

@@ -59,6 +59,8 @@ describe("rules", () => {
       for (const rule of [
         { deny: "pay-out" },
         { deny: "pay.*" },
+        { deny: "Pay--Out" },
+        { deny: "*", when: 'tool in ["pay-out"]' },
         { deny: "*", when: 'tool == "pay-out"' },
         { deny: "*", when: 'tool.startsWith("pay-")' },
       ]) {
@@ -67,6 +69,20 @@ describe("rules", () => {
       }
     },
   );
+
+  it("grant no more than they name", () => {
+    const { check } = of({ allow: ["mcp__github__*", "transfer"] });
+    const tools = ["mcp__github__read", "mcp__github_admin__delete", "_transfer", "Transfer"];
+    expect(tools.map((tool) => check({ tool, args: {} }).effect)).toEqual([
+      "allow",
+      "deny",
+      "deny",
+      "deny",
+    ]);
+    expect(() => of({ allow: "urn:asap:cap:*" })).toThrow(/would match every tool/);
+    expect(() => of({ allow: "t", when: undefined })).toThrow(/"when" is missing/);
+    expect(() => of({ deny: "*", when: 'tool.matches("pay-out")' })).toThrow(/use tool only with/);
+  });
 
   it("keep handoffs apart from tools with a like name", () => {
     const { check } = of({ allow: "handoff:*" });
@@ -107,7 +123,14 @@ describe("conditions", () => {
     ["args.n == null", { n: null }, true],
     ["args.n == null", { n: 1 }, false],
     ['args.s in [null, ""]', { s: "a" }, false],
-    ["tenant == null", {}, true],
+    ["tenant == null && principal != null", {}, true],
+    ["args.tenant == tenant", { tenant: null }, "error"],
+    ["(args.a + args.a) - (args.a + args.a) > 100", { a: 1e308 }, "error"],
+    [
+      'args.at.getHours("Asia/Tokyo") == 2 && args.at.getHours("-01:30") == 16 && args.at.getDayOfYear() == 71',
+      { at: new Date("2027-03-13T17:30Z") },
+      true,
+    ],
     ["args.gone > 1 || args.n == 1", { n: 1 }, true],
     ["args.gone > 1 && args.n == 2", { n: 1 }, false],
     ["args.gone > 1 || args.n == 2", { n: 1 }, "error"],
@@ -186,6 +209,9 @@ describe("a tool's schema", () => {
     expect(() =>
       policy({ version: 1, tools, rules: [{ id: "a", allow: "pay", when: "args.amout < 1" }] }),
     ).toThrow(/no field/);
+    expect(() => policy({ version: 1, tools: { pay: { maximun: 5 } }, rules: [] })).toThrow(
+      /maximun/,
+    );
     const pay = guard([policy({ version: 1, tools, rules: [{ id: "a", allow: "pay" }] })]).wrap(
       () => {},
       { tool: "pay" },

@@ -1,6 +1,8 @@
 // The evaluator, with the helpers that a lowered condition calls where plain CEL is too lenient.
 import { Environment } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
+import { ruleName } from "../../gate/tool-name.ts";
+import { TIME_PARTS, zoneOffset } from "./time.ts";
 import { kindOf, nameOf, Unevaluable } from "./values.ts";
 
 /** What one evaluation may spend. A step is about one operator applied once. */
@@ -117,7 +119,7 @@ helper("_finite(dyn): dyn", finite);
 // Between two fields, "9" > "10". Text is ordered only when the condition shows that it means text.
 helper("_ordered(dyn): dyn", (value: unknown) =>
   typeof value === "string" || (typeof value === "number" && !Number.isFinite(value))
-    ? fail("it orders two values that are not both numbers or timestamps")
+    ? fail("it orders text. Convert both sides with double(), timestamp() or string()")
     : value,
 );
 
@@ -146,6 +148,20 @@ helper("_timestamp(dyn): google.protobuf.Timestamp", (value: unknown) => {
   const isReal =
     day && !Number.isNaN(time.getTime()) && new Date(day).toISOString().startsWith(day);
   return isReal ? time : fail('a value is not a timestamp such as "2030-01-31T09:00:00Z"');
+});
+
+for (const [name, part] of Object.entries(TIME_PARTS)) {
+  helper(`_${name}(google.protobuf.Timestamp, string): int`, (time: Date, zone: string) =>
+    BigInt(part(new Date(time.getTime() + zoneOffset(time.getTime(), zone)))),
+  );
+}
+
+helper("_toolNames(dyn): dyn", function toolNames(names: unknown): unknown {
+  charge(1);
+  if (typeof names === "string") return ruleName(names);
+  return names instanceof Map || Array.isArray(names)
+    ? [...(names instanceof Map ? names.keys() : names)].map(toolNames)
+    : mismatch("", names);
 });
 
 // The evaluator's own would fold the Kelvin sign into "k".

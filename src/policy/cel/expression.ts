@@ -95,8 +95,9 @@ function read({ path, kind }: Input, scope: Scope): unknown {
 }
 
 function walk(scope: Scope, path: Input["path"], length: number): unknown {
+  if (length === 0) return scope;
   const root = path[0] as string;
-  let value: unknown = root === "now" ? new Date(scope.now as number) : (scope[root] ?? null);
+  let value: unknown = root === "now" ? new Date(scope.now as number) : scope[root];
   for (let i = 1; i < length; i++) value = step(value, path[i] as string | number);
   return value;
 }
@@ -110,6 +111,6 @@ function explain({ path, kind }: Input, scope: Scope): string {
   const length = kind === "presence" ? path.length - 1 : path.length;
   const field = formatPath(String(path[0]), path.slice(1, length));
   const value = walk(scope, path, length);
-  if (value === undefined || scope[String(path[0])] === undefined) return `${field} is missing`;
+  if (value === undefined) return `${field} is missing`;
   return `${field} is ${nameOf(kindOf(value))}, not ${nameOf(kind === "presence" || !kind ? "map" : kind)}`;
 }

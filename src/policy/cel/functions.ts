@@ -1,3 +1,4 @@
+import { TIME_PARTS } from "./time.ts";
 import type { Kind } from "./values.ts";
 
 /** A function that conditions may call. A method's receiver is its first parameter. */
@@ -15,7 +16,7 @@ export interface Signature {
 const ANY = undefined;
 const TEST: Signature = { params: ["string", "string"], result: "bool" };
 const TIME_PART: Signature = {
-  params: [ANY, "string"],
+  params: ["timestamp", "string"],
   optional: 1,
   result: "number",
   literalFrom: 1,
@@ -47,17 +48,7 @@ export const METHODS = new Map<string, Signature>([
   ["join", { params: ["list", "string"], result: "string", helper: "_join", literalFrom: 1 }],
   ["indexOf", { params: ["string", "string"], result: "number", literalFrom: 1 }],
   ["substring", { params: ["string", "number", "number"], optional: 1, result: "string" }],
-  ...[
-    "FullYear",
-    "Month",
-    "Date",
-    "DayOfMonth",
-    "DayOfWeek",
-    "DayOfYear",
-    "Hours",
-    "Minutes",
-    "Seconds",
-  ].map((part) => [`get${part}`, TIME_PART] as const),
+  ...Object.keys(TIME_PARTS).map((name) => [name, TIME_PART] as const),
 ]);
 
 /** Macros that loop, with what they give. */

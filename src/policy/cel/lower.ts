@@ -4,7 +4,7 @@
 // kind that the condition expects. A wrong kind is then an error, which `&&` and `||` treat as CEL
 // says. What cannot be flattened goes through the helpers in environment.ts.
 import type { ASTNode } from "@marcbachmann/cel-js";
-import { respell, ruleName } from "../../gate/tool-name.ts";
+import { ruleName } from "../../gate/tool-name.ts";
 import { compilePattern, environment } from "./environment.ts";
 import { FUNCTIONS, LOOPS, METHODS, type Signature, TYPE_NAMES } from "./functions.ts";
 import {
@@ -15,6 +15,7 @@ import {
   staticKind,
   stringOf,
 } from "./syntax.ts";
+import { zoneOffset } from "./time.ts";
 import { type Kind, nameOf } from "./values.ts";
 
 /** A flat variable, and the field that it stands for. */
@@ -44,7 +45,7 @@ export interface Lowered {
 }
 
 export function lower(ast: ASTNode, variables: readonly string[], kind?: Kind): Lowered {
-  const lowering = new Lowering(variables);
+  const lowering = new Lowering(variables, kind === "bool");
   return { source: lowering.expression(ast, kind), inputs: lowering.inputs, uses: lowering.uses };
 }
 
@@ -56,7 +57,10 @@ class Lowering {
   /** The variables of the enclosing loops, innermost first, with what each ranges over. */
   readonly #loops: { variable: string; path?: FieldPath }[] = [];
 
-  constructor(private readonly variables: readonly string[]) {}
+  constructor(
+    private readonly variables: readonly string[],
+    private readonly isCondition: boolean,
+  ) {}
 
   expression(node: ASTNode, kind?: Kind): string {
     const actual = staticKind(node);
@@ -105,12 +109,9 @@ class Lowering {
       case "*":
       case "/":
       case "%": {
-        const result = this.#infix(
-          node.op,
-          node.args,
-          actual ?? (kind === "number" ? kind : undefined),
-        );
-        return node.op === "/" || node.op === "*" ? `_finite${result}` : result;
+        const isNumber = (actual ?? kind) === "number";
+        const result = this.#infix(node.op, node.args, isNumber ? "number" : actual);
+        return isNumber ? `_finite${result}` : result;
       }
       case "call":
         if (node.args[0] === "has") return this.#has(node.args[1]);
@@ -137,6 +138,11 @@ class Lowering {
 
   #field(node: ASTNode, kind?: Kind): string {
     const { base, steps } = splitAccess(node);
+    if (this.isCondition && this.#isTool(node)) {
+      throw new ConditionError(
+        "use tool only with ==, !=, in, startsWith, endsWith or contains, which know its spellings",
+      );
+    }
     this.#note(node, { kind });
     let read: string;
     if (this.#isFlat(node)) {
@@ -169,9 +175,15 @@ class Lowering {
   }
 
   #equality(left: ASTNode, right: ASTNode): string {
+    if (this.#isTool(left)) return `(${this.#tool()} == ${this.#toolName(right)})`;
+    if (this.#isTool(right)) return this.#equality(right, left);
     const kinds = [staticKind(left), staticKind(right)];
     if (kinds.includes("null")) {
-      return `(dyn(${this.expression(left)}) == dyn(${this.expression(right)}))`;
+      const other = kinds[0] === "null" ? right : left;
+      // Only here does an absent tenant count as null: it must not equal a null that a model sent.
+      if (other.op === "id" && this.#isFlat(other))
+        return `!${this.#input([other.args], "presence")}`;
+      return `(dyn(${this.expression(other)}) == null)`;
     }
     const kind = kinds[0] ?? kinds[1];
     const [a, b] = [this.#operand(left, right, kind), this.#operand(right, left, kind)];
@@ -181,6 +193,8 @@ class Lowering {
   }
 
   #membership(value: ASTNode, container: ASTNode): string {
+    if (this.#isTool(value))
+      return `_among(${this.#tool()}, _toolNames(${this.expression(container)}))`;
     if (container.op !== "list") {
       const path = this.#pathOf(container);
       const key = stringOf(value);
@@ -202,14 +216,22 @@ class Lowering {
     return isPlain ? `(${needle} in [${items}])` : `_among(${needle}, [${items}])`;
   }
 
-  /** One side of a comparison. Text that is compared with `tool` is respelt as tool names are. */
   #operand(node: ASTNode, other: ASTNode, kind?: Kind): string {
     const literal = stringOf(node);
     if (literal !== undefined) this.#note(other, { literals: [literal] });
-    const lowered = this.expression(node, kind === "other" ? undefined : kind);
-    return literal !== undefined && this.#isTool(other)
-      ? JSON.stringify(ruleName(literal))
-      : lowered;
+    return this.expression(node, kind === "other" ? undefined : kind);
+  }
+
+  #tool(): string {
+    return this.#input(["tool"], "string");
+  }
+
+  /** What is compared with `tool` is respelt as tool names are. */
+  #toolName(node: ASTNode): string {
+    const literal = stringOf(node);
+    return literal === undefined
+      ? `_toolNames(${this.expression(node, "string")})`
+      : JSON.stringify(ruleName(literal));
   }
 
   #map(entries: [ASTNode, ASTNode][]): string {
@@ -235,20 +257,19 @@ class Lowering {
     if (params.slice(literalFrom).some((param) => stringOf(param) === undefined)) {
       throw new ConditionError(`the argument of ${name}() must be text in quotes`);
     }
+    const isToolTest = this.#isTool(params[0]) && /With$|^contains$/.test(name);
     const [first, ...rest] = params.map((param, i) => {
+      if (isToolTest) return i === 0 ? this.#tool() : this.#toolName(param);
       const lowered = this.expression(param, kinds[i]);
       return kinds[i] === "number" ? `_int(${lowered})` : lowered;
     });
     const text = stringOf(params[1]);
     if (text !== undefined && name === "matches") compilePattern(text);
-    else if (text !== undefined && name.startsWith("get"))
-      Intl.DateTimeFormat("en", { timeZone: text });
-    else if (text !== undefined && this.#isTool(params[0])) rest[0] = JSON.stringify(respell(text));
+    if (text !== undefined && name.startsWith("get")) zoneOffset(0, text);
 
-    const isMethod = signatures === METHODS && !helper;
-    const lowered = isMethod
-      ? `(${first}).${name}(${rest})`
-      : `${helper ?? name}(${[first, ...rest]})`;
+    let lowered = `${helper ?? name}(${[first, ...rest]})`;
+    if (name.startsWith("get")) lowered = `_${name}(${first}, ${rest[0] ?? '"+00:00"'})`;
+    else if (signatures === METHODS && !helper) lowered = `(${first}).${name}(${rest})`;
     // A malformed date or duration should fail now, not at each call.
     if (params.every((param) => param.op === "value")) environment.evaluate(lowered);
     return lowered;
