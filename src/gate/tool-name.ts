@@ -12,7 +12,7 @@ export function ruleName(tool: string): string {
 
 /** For whatever restricts: it also catches `Pay__Out`, which a rule that grants must not. */
 export function looseName(tool: string): string {
-  return ruleName(tool)
+  return ruleName(tool.normalize("NFKC"))
     .toLowerCase()
     .replace(/_+/g, "_")
     .replace(/(?<=^|:)_|_$/g, "");

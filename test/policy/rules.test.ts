@@ -60,6 +60,7 @@ describe("rules", () => {
         { deny: "pay-out" },
         { deny: "pay.*" },
         { deny: "Pay--Out" },
+        { deny: "ｐａｙ-ｏｕｔ" },
         { deny: "*", when: 'tool in ["pay-out"]' },
         { deny: "*", when: 'tool == "pay-out"' },
         { deny: "*", when: 'tool.startsWith("pay-")' },

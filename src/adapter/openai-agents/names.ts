@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { checkedId } from "../../asap/capabilities.ts";
-import { ruleName } from "../../gate/tool-name.ts";
+import { looseName, ruleName } from "../../gate/tool-name.ts";
 
 const LONGEST_NAME = 64;
 
@@ -21,7 +21,7 @@ export function nameCapabilities(ids: readonly string[]): Named[] {
     // A model's names are ASCII. A rule on "überweisung" must not be escaped as "berweisung".
     const tool = /(?![ -~])[\p{L}\p{N}]/u.test(id) ? ruleName(id) : name;
     const modelName = shortened(name);
-    for (const taken of new Set([modelName, ruleName(tool)])) {
+    for (const taken of new Set([modelName, looseName(tool)])) {
       const rival = owners.get(taken);
       if (rival !== undefined) {
         throw new TypeError(
