@@ -20,6 +20,11 @@ export default defineConfig({
       },
       {
         extends: true,
+        resolve: { alias: { "@openai/agents": "openai-agents-oldest" } },
+        test: { name: "oldest-sdk", include: ["test/openai-agents/**/*.test.ts"] },
+      },
+      {
+        extends: true,
         test: { name: "services", include: ["test/services/**/*.test.ts"], fileParallelism: false },
       },
     ],

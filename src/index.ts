@@ -1,4 +1,5 @@
 export type { Call, Identity, Principal } from "./gate/call.ts";
+export type { Credential, Token } from "./gate/credential.ts";
 export type { Decision } from "./gate/decision.ts";
 export type { Attempt } from "./gate/describe.ts";
 export type { EraseFilter } from "./gate/erase.ts";

@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Credential } from "../gate/credential.ts";
+import { isToolwardenError } from "../gate/errors.ts";
 import { type AgentJwt, type Bounds, boundsOf, type RequestOptions } from "./client.ts";
 import { FatalError } from "./errors.ts";
 import { asAmount, asObject } from "./json.ts";
@@ -64,7 +66,7 @@ async function attempt(
   );
 
   async function exchange(): Promise<Reply> {
-    const token = await tokenFrom(options.agentJwt);
+    const token = options.agentJwt === undefined ? undefined : await tokenFrom(options.agentJwt);
     signal.throwIfAborted();
     if (json !== undefined) fate = ". It may have run: check before you repeat it";
     const broken = (cause: unknown): never => {
@@ -112,13 +114,19 @@ async function attempt(
   }
 }
 
-async function tokenFrom(source: AgentJwt | undefined): Promise<string | undefined> {
-  if (source === undefined) return undefined;
+/** What the gate needs to show guards the very token that will be sent. */
+export function credentialOf(source: AgentJwt | undefined, scope: URL): Credential | undefined {
+  return source === undefined ? undefined : { scope: scope.href, issue: () => tokenFrom(source) };
+}
+
+async function tokenFrom(source: AgentJwt): Promise<string> {
   const taxonomyCode = "TOKEN_UNAVAILABLE";
   let token: unknown;
   try {
     token = typeof source === "function" ? await source() : source;
   } catch (cause) {
+    // A guard may refuse the fresh token of a retry.
+    if (isToolwardenError(cause)) throw cause;
     throw new FatalError({ taxonomyCode, message: "agentJwt threw, so nothing was sent", cause });
   }
   // Checked here because fetch quotes a bad header's value in its own error.

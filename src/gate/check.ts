@@ -9,9 +9,14 @@ import { faultInVerdict } from "./verdict.ts";
 export async function check(
   draft: Draft,
   guards: readonly Guard[],
-  view: View,
+  preview: boolean,
   deadline: Deadline,
 ): Promise<void> {
+  const view: View = {
+    preview,
+    now: Date.now(),
+    token: async () => draft.token?.get(draft.asking),
+  };
   for (const guard of guards) {
     const subject = `The guard "${guard.name}"`;
     draft.asking = guard;
@@ -21,6 +26,7 @@ export async function check(
       if (fault) throw new UnfitData(`gave no verdict: ${fault}`);
       // Copied, so that a guard that reuses its verdict cannot change an answer already given.
       const kept = { ...verdict };
+      if (draft.token && kept.effect !== "allow") kept.reason &&= draft.token.scrub(kept.reason);
       draft.answers.push({ guard, verdict: kept });
       if (kept.effect === "deny") draft.denial = kept;
     } catch (cause) {

@@ -8,6 +8,7 @@ import {
   type VerdictRecord,
 } from "../log/receipt.ts";
 import type { Call } from "./call.ts";
+import type { HeldToken } from "./credential.ts";
 import { detailsOf } from "./details.ts";
 import type { GuardError } from "./errors.ts";
 import type { Guard } from "./guard.ts";
@@ -33,6 +34,7 @@ export class Draft {
   call: Call;
   /** The snapshot of the caller's own input, before any defaults. */
   sent: unknown;
+  token?: HeldToken;
   denial?: Deny;
   error?: GuardError;
   /** The guard that is being asked, or that failed. */

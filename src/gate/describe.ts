@@ -2,6 +2,7 @@
 import { isRecord } from "../log/json.ts";
 import type { Failure } from "../log/receipt.ts";
 import type { Call, Identity, Principal } from "./call.ts";
+import { type Credential, HeldToken } from "./credential.ts";
 import type { Deadline } from "./deadline.ts";
 import type { Draft } from "./decision.ts";
 import { GuardError } from "./errors.ts";
@@ -16,6 +17,7 @@ export interface Attempt extends Identity {
   signal?: AbortSignal;
   /** Used in place of the gate's own look-up. */
   facts?: unknown;
+  credential?: Credential;
 }
 
 export async function describe(
@@ -32,6 +34,8 @@ export async function describe(
     provider: tool.provider,
     capability: tool.capability,
   });
+
+  if (attempt.credential) draft.token = new HeldToken(attempt.credential);
 
   // Taken before anything is awaited. A refusal waits, so that its receipt can say who called.
   let unfit: GuardError | undefined;

@@ -13,7 +13,11 @@ import { Writer } from "./writer.ts";
 /** The path in parts, for adapters. */
 export interface BoundTool {
   /** Admits the call, hands `execute` the snapshot, and settles. */
-  run<T>(args: unknown, attempt: Attempt, execute: (call: Call) => T): Promise<Awaited<T>>;
+  run<T>(
+    args: unknown,
+    attempt: Attempt,
+    execute: (call: Call, token: Admission["token"]) => T,
+  ): Promise<Awaited<T>>;
   /** Throws unless the call may start now. The adapter then runs it, and settles. */
   admit(args: unknown, attempt: Attempt): Promise<Admission>;
 }

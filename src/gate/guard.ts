@@ -1,5 +1,6 @@
 import type { OutcomeReceipt } from "../log/receipt.ts";
 import type { Call } from "./call.ts";
+import type { Token } from "./credential.ts";
 import type { JsonSchema } from "./schema.ts";
 import type { Verdict } from "./verdict.ts";
 
@@ -9,6 +10,8 @@ export interface View {
   readonly preview: boolean;
   /** When the call arrived, in epoch milliseconds. */
   readonly now: number;
+  /** The token that the call will send, if any. A guard that reads it is asked again on a retry. */
+  token(): Promise<Token | undefined>;
 }
 
 /** What became of a call that the gate allowed. */

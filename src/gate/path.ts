@@ -5,6 +5,7 @@ import { formatProof } from "../log/proof.ts";
 import { type Effect, isoTime, type OutcomeReceipt, RECEIPT_VERSION } from "../log/receipt.ts";
 import type { Call } from "./call.ts";
 import { check } from "./check.ts";
+import { HeldToken } from "./credential.ts";
 import { Deadline } from "./deadline.ts";
 import { type Decision, Draft } from "./decision.ts";
 import { type Attempt, describe, failure } from "./describe.ts";
@@ -24,6 +25,11 @@ const GRACE_MS = 1000;
 export interface Admission {
   /** What the guards allowed. */
   call: Call;
+  /**
+   * There when the attempt had a credential. It first gives the token that the guards saw. Each
+   * later one, for a retry, is fresh and has passed the guards that read the first.
+   */
+  token?(): Promise<string>;
   /** Records what became of it. Only the first outcome counts. */
   settle(outcome: Outcome): void;
 }
@@ -47,13 +53,13 @@ export class Path {
     tool: Tool,
     input: unknown,
     attempt: Attempt,
-    execute: (call: Call) => T,
+    execute: (call: Call, token: Admission["token"]) => T,
   ): Promise<Awaited<T>> {
     const draft = new Draft(tool);
     const deadline = await this.#decide(draft, input, attempt);
-    const { call, settle } = this.#start(draft, input, deadline);
+    const { call, token, settle } = this.#start(draft, input, deadline);
     try {
-      const result = await execute(call);
+      const result = await execute(call, token);
       settle({ status: "ran", result });
       return result;
     } catch (error) {
@@ -86,14 +92,14 @@ export class Path {
   }
 
   /** Steps 1 to 4. Throws unless the call is allowed, recorded and reported. */
-  async #decide(draft: Draft, input: unknown, attempt: Attempt): Promise<Deadline> {
+  async #decide(draft: Draft, input: unknown, attempt: Attempt | undefined): Promise<Deadline> {
     if (this.#isClosed) throw new GuardError("store", "The gate is closed");
     this.#active++;
     const { onDecision } = this.options;
-    let deadline = new Deadline(this.#timeoutMs, this.#signalFor(draft, attempt));
+    let deadline = new Deadline(this.#timeoutMs, attempt && this.#signalFor(draft, attempt));
     let decision: Decision | undefined;
     try {
-      if (!draft.error) await this.#judge(draft, input, attempt, deadline, false);
+      if (attempt && !draft.error) await this.#judge(draft, input, attempt, deadline, false);
       if (draft.error) deadline = this.#grace(deadline);
 
       if (this.writer) {
@@ -146,7 +152,7 @@ export class Path {
     try {
       await describe(draft, input, attempt, identify, deadline);
       deadline.assertOpen("describing the call");
-      await check(draft, this.guards, { preview, now: Date.now() }, deadline);
+      await check(draft, this.guards, preview, deadline);
       deadline.assertOpen("the chain of guards");
       if (draft.effect === "ask") {
         throw new GuardError("guard", "A guard asked for an approval, which this gate cannot keep");
@@ -188,7 +194,24 @@ export class Path {
       settle({ status: "not-started", error });
       throw error;
     }
-    return { call: draft.call, settle };
+    return { call: draft.call, token: draft.token && this.#tokens(draft, draft.token), settle };
+  }
+
+  #tokens(draft: Draft, first: HeldToken): () => Promise<string> {
+    let attempts = 0;
+    return async () => {
+      if (attempts++ === 0) return (await first.get()).value;
+      const retry = new Draft(draft.tool);
+      retry.call = draft.call;
+      retry.token = new HeldToken(first.credential);
+      const deadline = new Deadline(this.#timeoutMs, draft.call.signal);
+      await check(retry, [...first.readers], false, deadline).catch((error) => {
+        retry.error = error;
+      });
+      deadline.release();
+      if (retry.effect !== "allow") await this.#decide(retry, undefined, undefined);
+      return (await retry.token.get()).value;
+    };
   }
 
   /** Step 6. It never holds up the result, and never changes it. */

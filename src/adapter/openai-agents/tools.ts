@@ -1,11 +1,13 @@
 import { type RunContext, tool } from "@openai/agents";
 import { type CapabilityDescription, executeCapability } from "../../asap/capabilities.ts";
 import { type AsapExecuteClient, boundsOf, connectionOf, providerUrl } from "../../asap/client.ts";
+import { credentialOf } from "../../asap/http.ts";
 import type { JsonObject } from "../../asap/json.ts";
 import { guard } from "../../gate/gate.ts";
 import { allow } from "../../gate/verdict.ts";
 import { describeAll } from "./describe.ts";
 import { asapErrorFunction } from "./error-function.ts";
+import { callerOf, markGuarded } from "./marks.ts";
 import { type Named, nameCapabilities } from "./names.ts";
 import { type AsapToolsForOpenAIAgentsOptions, checkOptions } from "./options.ts";
 import { parametersOf } from "./parameters.ts";
@@ -64,16 +66,34 @@ function buildTools(
     const { strict, schema } = parametersOf(id, described?.input_schema ?? ownSchema(options, id));
     const bound = gate.bind({ tool: name, schema, provider: provider.href, capability: id });
 
-    function execute(args: unknown, context?: RunContext, details?: { signal?: AbortSignal }) {
+    function execute(
+      args: unknown,
+      context?: RunContext,
+      details?: { signal?: AbortSignal; toolCall?: object },
+    ) {
       const signals = [options.signal, details?.signal].filter((given) => given !== undefined);
       const signal = signals.length > 1 ? AbortSignal.any(signals) : signals[0];
-      return bound.run(args, { context, signal }, (call) => {
-        const request = { ...connectionOf(client), requestCapability, signal: call.signal };
-        return executeCapability(provider, id, call.args as JsonObject, request);
-      });
+      return bound.run(
+        args,
+        {
+          context,
+          signal,
+          agent: callerOf(details?.toolCall),
+          credential: credentialOf(client.agentJwt, provider),
+        },
+        (call, agentJwt) => {
+          const request = {
+            ...connectionOf(client),
+            agentJwt,
+            requestCapability,
+            signal: call.signal,
+          };
+          return executeCapability(provider, id, call.args as JsonObject, request);
+        },
+      );
     }
 
-    return tool({
+    const built = tool({
       name: modelName,
       description: described?.description || `ASAP capability: ${id}`,
       // The SDK types its parameters for schemas known at compile time.
@@ -82,5 +102,7 @@ function buildTools(
       errorFunction,
       execute,
     }) as AsapTool;
+    markGuarded(built, gate);
+    return built;
   });
 }
