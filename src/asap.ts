@@ -16,6 +16,8 @@ export {
   RemoteFatalRPCError,
   RemoteRecoverableRPCError,
 } from "./asap/errors.ts";
+export * from "./asap/exports-identity.ts";
+export * from "./asap/exports-wire.ts";
 export {
   type ApprovalRequiredDetail,
   ApprovalRequiredError,
