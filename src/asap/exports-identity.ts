@@ -1,1 +1,1 @@
-export {};
+export { sameProviderOrigin } from "./provider-scope.ts";

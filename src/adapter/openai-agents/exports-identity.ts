@@ -1,1 +1,1 @@
-export {};
+export { sameProviderOrigin } from "../../asap/provider-scope.ts";
