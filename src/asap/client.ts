@@ -17,6 +17,14 @@ export interface RequestOptions extends Connection {
   readonly signal?: AbortSignal;
 }
 
+export const CONNECTION_OPTIONS = [
+  "agentJwt",
+  "fetch",
+  "timeoutMs",
+  "maxRetryWaitMs",
+  "maxReplyBytes",
+] as const satisfies (keyof Connection)[];
+
 /** A provider, and the ids of the capabilities to use there. */
 export interface AsapExecuteClient extends Connection {
   readonly provider: URL | string;
@@ -46,17 +54,17 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export type Bounds = Required<Pick<Connection, "timeoutMs" | "maxRetryWaitMs" | "maxReplyBytes">>;
 
-export function boundsOf(connection: Connection): Bounds {
-  const read = (name: keyof Bounds, fallback: number, least: number): number => {
-    const value = connection[name] ?? fallback;
-    if (Number.isInteger(value) && value >= least && value <= MAX_TIMER_MS) return value;
-    throw new TypeError(`${name} must be a whole number from ${least} to ${MAX_TIMER_MS}`);
-  };
+export function boundsOf({ timeoutMs, maxRetryWaitMs, maxReplyBytes }: Connection): Bounds {
   return {
-    timeoutMs: read("timeoutMs", 30_000, 1),
-    maxRetryWaitMs: read("maxRetryWaitMs", 10_000, 0),
-    maxReplyBytes: read("maxReplyBytes", 10 * 1024 * 1024, 1),
+    timeoutMs: checkedBound("timeoutMs", timeoutMs ?? 30_000),
+    maxRetryWaitMs: checkedBound("maxRetryWaitMs", maxRetryWaitMs ?? 10_000, 0),
+    maxReplyBytes: checkedBound("maxReplyBytes", maxReplyBytes ?? 10 * 1024 * 1024),
   };
+}
+
+export function checkedBound(name: string, value: number, least = 1): number {
+  if (Number.isInteger(value) && value >= least && value <= MAX_TIMER_MS) return value;
+  throw new TypeError(`${name} must be a whole number from ${least} to ${MAX_TIMER_MS}`);
 }
 
 /** Read by name: spreading would miss a token kept on a getter or a non-enumerable property. */

@@ -1,6 +1,7 @@
+import type { z } from "zod";
 import { ApprovalRequiredError, CapabilityNotGrantedError } from "../gate/errors.ts";
+import { MAY_HAVE_RUN, type Reply } from "./attempt.ts";
 import { type ConstraintViolation, FatalError, RecoverableError, rpcError } from "./errors.ts";
-import type { Reply } from "./http.ts";
 import { asObject, asString, type JsonObject } from "./json.ts";
 
 export type RequestCapability = (requiredCapability: string) => void | Promise<void>;
@@ -34,6 +35,19 @@ export function resultOf(reply: Reply, subject: Subject): unknown {
   const isRpc = body.jsonrpc === "2.0";
   if (reply.status >= 300 || (isRpc && body.error != null)) throw refusal(reply, body, subject);
   return isRpc && "result" in body ? body.result : reply.body;
+}
+
+/** The value in a reply, which must have this shape. */
+export function shapedResultOf<T>(reply: Reply, shape: z.ZodType<T>, subject: Subject): T {
+  const parsed = shape.safeParse(resultOf(reply, subject));
+  if (parsed.success) return parsed.data;
+  const where = parsed.error.issues[0]?.path.join(".") || "the body";
+  const mend = `. Check the provider's URL${subject.args === undefined ? "" : MAY_HAVE_RUN}`;
+  throw new FatalError({
+    taxonomyCode: "BAD_REPLY",
+    message: `Asked to ${subject.action}, the provider did not answer in ASAP (at ${where})${mend}`,
+    status: reply.status,
+  });
 }
 
 function refusal({ status, retryAfterMs }: Reply, body: JsonObject, subject: Subject): Error {
@@ -76,10 +90,14 @@ function refusal({ status, retryAfterMs }: Reply, body: JsonObject, subject: Sub
     );
   }
   if (body.jsonrpc === "2.0" && typeof error.code === "number") {
-    return rpcError(error.code, said ?? `${refused} (JSON-RPC ${error.code})`, data, status);
+    const headline = said ?? `${refused} (JSON-RPC ${error.code})`;
+    const details = withoutValues(data, subject.args);
+    return rpcError(error.code, headline + causeOf(details), details, status);
   }
   // An overloaded gateway sends the same data with no JSON-RPC wrapper.
-  if (typeof body.rpc_code === "number") return rpcError(body.rpc_code, message, body, status);
+  if (typeof body.rpc_code === "number") {
+    return rpcError(body.rpc_code, message, withoutValues(body, subject.args), status);
+  }
 
   const taxonomyCode =
     CODES[status] ?? (status >= 400 && status < 500 ? "BAD_REQUEST" : "PROVIDER_FAILED");
@@ -104,6 +122,29 @@ function detailOf({ detail, error }: JsonObject): unknown {
     .join("; ");
 }
 
+/** An RPC error's data, less the refused input and any sentence that repeats an argument. */
+function withoutValues(data: JsonObject, args: unknown): JsonObject {
+  const kept = { ...data };
+  for (const key of ["message", "error"]) {
+    if (typeof kept[key] === "string" && !quotable(kept[key], args)) delete kept[key];
+  }
+  if (Array.isArray(data.validation_errors)) {
+    kept.validation_errors = data.validation_errors
+      .map(asObject)
+      .map(({ type, loc, msg }) => ({ type, loc, msg: quotable(msg, args) ?? "not valid" }));
+  }
+  return kept;
+}
+
+/** JSON-RPC's own errors say only "Invalid params" or the like, and keep the cause in their data. */
+function causeOf({ validation_errors, error, message, supported }: JsonObject): string {
+  if (message !== undefined) return "";
+  const cause = Array.isArray(supported)
+    ? `set asapVersion to one of ${supported.map(asString).join(", ")}`
+    : detailOf({ detail: validation_errors, error });
+  return typeof cause === "string" && cause ? `: ${cause.slice(0, LONGEST_QUOTE)}` : "";
+}
+
 function violationsOf({ violations }: JsonObject): ConstraintViolation[] {
   return (Array.isArray(violations) ? violations : []).map(asObject).map((violation) => ({
     field: asString(violation.field) ?? "",
@@ -113,7 +154,7 @@ function violationsOf({ violations }: JsonObject): ConstraintViolation[] {
 }
 
 /** A provider's own words, unless they repeat an argument's value. Messages end up in logs. */
-function quotable(text: unknown, args: unknown): string | undefined {
+export function quotable(text: unknown, args: unknown): string | undefined {
   if (typeof text !== "string" || text === "") return undefined;
   if (text.length > LONGEST_QUOTE) return undefined;
   return repeats(text.toLowerCase(), args) ? undefined : text;

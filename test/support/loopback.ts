@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 
 export interface Received {
   method: string;
@@ -53,4 +54,18 @@ export function sendJson(
 ): void {
   const type = body === undefined ? {} : { "content-type": "application/json" };
   response.writeHead(status, { ...type, ...headers }).end(JSON.stringify(body));
+}
+
+/** Sends each event as fast as the client takes it, until either side is done. */
+export async function sendEvents(
+  response: ServerResponse,
+  events: Iterable<unknown> | AsyncIterable<unknown>,
+  headers: Record<string, string> = {},
+): Promise<void> {
+  const type = { "content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache" };
+  response.writeHead(200, { ...type, ...headers }).flushHeaders();
+  async function* framed(): AsyncGenerator<string> {
+    for await (const event of events) yield `data: ${JSON.stringify(event)}\n\n`;
+  }
+  await pipeline(framed, response).catch(() => {}); // The client may leave first.
 }

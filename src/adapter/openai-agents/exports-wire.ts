@@ -1,1 +1,5 @@
-export {};
+export {
+  type SendAsapEnvelopeOptions,
+  type SendAsapFetch,
+  sendAsapEnvelope,
+} from "../../asap/send.ts";

@@ -25,7 +25,7 @@ function manifest(state: State, request: Incoming): Answer {
     },
     endpoints: { asap: new URL("asap", state.url).href, events: null },
     supported_versions: ["2.2"],
-    auth: null,
+    auth: state.bearer ? { schemes: ["bearer"] } : null,
     signature: null,
     sla: null,
     verification: null,

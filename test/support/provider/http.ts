@@ -10,6 +10,8 @@ export interface Incoming {
 export interface Answer {
   status: number;
   body?: unknown;
+  /** Sent as server-sent events, in place of a body. */
+  events?: AsyncIterable<object>;
   headers?: Record<string, string>;
 }
 

@@ -7,6 +7,8 @@ export type Rates = Partial<Record<keyof typeof WINDOW_MS, number>>;
 /** What a gateway allows on its identity and capability routes unless told otherwise. */
 export const STOCK_RATES: Rates = { second: 5, minute: 30 };
 
+export const STOCK_MESSAGE_RATES: Rates = { second: 10, minute: 100 };
+
 /** A moving window. The function counts one request, or refuses it without counting. */
 export function rateLimiter(rates: Rates, now: () => number): () => void {
   let times: number[] = [];

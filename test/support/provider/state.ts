@@ -58,7 +58,35 @@ export interface Execution {
   arguments: unknown;
 }
 
-export interface State {
+export interface Envelope {
+  id: string;
+  asap_version: string;
+  timestamp: string;
+  sender: string;
+  recipient: string;
+  payload_type: string;
+  payload: { conversation_id: string; skill_id: string; input: Record<string, unknown> };
+  extensions?: Record<string, unknown>;
+}
+
+export interface TaskOutcome {
+  /** "completed" by default. */
+  status?: string;
+  result?: unknown;
+}
+
+/** How the provider treats messages. A handler that throws anything but a Refusal has crashed. */
+export interface MessageOptions {
+  /** Echoes the input by default. */
+  task?(payload: Envelope["payload"], envelope: Envelope): TaskOutcome | Promise<TaskOutcome>;
+  /** Gives each event's payload. Without it streams are refused, as on a stock gateway. */
+  stream?(payload: Envelope["payload"]): Iterable<object> | AsyncIterable<object>;
+  /** Turns on bearer mode: the sender that a token stands for, if it is valid. */
+  bearer?(token: string): string | undefined | Promise<string | undefined>;
+  maxMessageBytes?: number;
+}
+
+export interface State extends MessageOptions {
   /** The manifest's id, and so the audience of every token. */
   id: string;
   url: URL;
@@ -69,11 +97,13 @@ export interface State {
   /** When each spent `jti` will be forgotten. */
   spent: Map<string, number>;
   executions: Execution[];
+  messages: Envelope[];
+  nonces: Set<unknown>;
 }
 
 export interface Route {
   method: "GET" | "POST";
-  bucket?: "identity";
+  bucket?: "identity" | "message";
   answer(state: State, request: Incoming): Answer | Promise<Answer>;
 }
 
