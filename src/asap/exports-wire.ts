@@ -5,3 +5,12 @@ export {
   type SendAsapFetch,
   sendAsapEnvelope,
 } from "./send.ts";
+export {
+  type AsapStreamClient,
+  type AsapStreamClientOptions,
+  createAsapStreamClient,
+  type StreamTaskStreamEnvelopesOptions,
+  streamTaskStreamEnvelopes,
+  type TaskStreamEnvelope,
+  type TaskStreamPayload,
+} from "./stream.ts";

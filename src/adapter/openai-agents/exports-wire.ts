@@ -3,3 +3,8 @@ export {
   type SendAsapFetch,
   sendAsapEnvelope,
 } from "../../asap/send.ts";
+export {
+  asapStreamToOpenAIAgentsRunStreamChunks,
+  asapStreamToOpenAIAgentsTextStream,
+  type OpenAIAgentsStreamTextDelta,
+} from "./stream.ts";

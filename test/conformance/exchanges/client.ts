@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { describeCapability, executeCapability, listCapabilities } from "toolwarden/asap";
 import { listen } from "../../support/loopback.ts";
+import { assertSameMessage, callMessage, isMessage, streamFailure } from "./messages.ts";
 import { type Check, check, type Exchange, textOf } from "./recording.ts";
 
 const TOKEN = "header.claims.signature";
@@ -9,7 +10,7 @@ const TOKEN = "header.claims.signature";
 const UNSENDABLE =
   /^(describe\.no_name|execute\.(arguments_(omitted|null)|invalid_json|bad_body))$/;
 
-// A provider may answer an execute with any of these, so their replies are replayed to one.
+// Where our client cannot make the request, the reply is replayed to an execute.
 const isRpcFailure = ({ name, response }: Exchange): boolean =>
   name.startsWith("send.") && (response.body?.error !== undefined || response.status >= 400);
 
@@ -22,7 +23,7 @@ export async function clientChecks(exchanges: Exchange[]): Promise<Check[]> {
       request.path.includes("/asap/capability/") &&
       !name.startsWith("route.") &&
       !UNSENDABLE.test(name);
-    if (own || isRpcFailure(exchange) || response.status === 307) {
+    if (own || isMessage(exchange) || isRpcFailure(exchange) || response.status === 307) {
       checks.push(await check(`client: ${name}`, () => replay(exchange, own)));
     }
   }
@@ -37,17 +38,27 @@ async function replay(exchange: Exchange, own: boolean): Promise<void> {
     reply.writeHead(response.status, { ...response.headers, ...location }).end(textOf(response));
   });
   try {
-    const outcome = own ? call(exchange, server.url) : executeCapability(server.url, "echo", {});
-    if (response.status === 200 && !response.body.error) {
-      assert.deepEqual(JSON.parse(JSON.stringify(await outcome)), response.body);
+    const message = isMessage(exchange);
+    const other = () =>
+      own ? call(exchange, server.url) : executeCapability(server.url, "echo", {});
+    const outcome = message ? callMessage(exchange, server.url) : other();
+    const refused = response.status !== 200 || response.body?.error;
+    const failure = refused ? expectedError(exchange) : streamFailure(exchange);
+    if (failure) {
+      await assert.rejects(outcome, failure);
     } else {
-      await assert.rejects(outcome, expectedError(exchange));
+      const value = await outcome;
+      assert.deepEqual(
+        value && JSON.parse(JSON.stringify(value)),
+        response.body?.result ?? response.body,
+      );
     }
-    assert.equal(server.requests.length, 1);
+    const [sent, ...repeats] = server.requests;
+    assert.ok(sent && repeats.length === 0, "One request is made");
+    if (message) assertSameMessage(sent, exchange);
     if (!own) return;
-    const [sent] = server.requests;
     assert.deepEqual(
-      [sent?.method, sent?.url, sent?.headers.authorization, sent?.text && JSON.parse(sent.text)],
+      [sent.method, sent.url, sent.headers.authorization, sent.text && JSON.parse(sent.text)],
       [
         request.method,
         request.path,

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { register } from "../../support/provider/identity.ts";
 import { STOCK_RATES, startProvider, type TestProvider } from "../../support/provider/index.ts";
 import { Cast } from "./cast.ts";
+import { providerMessageChecks } from "./provider-messages.ts";
 import { type Check, check, type Exchange, textOf } from "./recording.ts";
 
 const SERVED =
@@ -44,7 +45,7 @@ export async function providerChecks(exchanges: Exchange[]): Promise<Check[]> {
     }
     await provider.close();
   }
-  return checks;
+  return [...checks, ...(await providerMessageChecks(exchanges))];
 }
 
 async function replay(stage: Stage, exchange: Exchange): Promise<void> {

@@ -19,7 +19,11 @@ export interface Exchange {
   request: Message & {
     method: string;
     path: string;
-    headers: { authorization?: string | { jwt: RecordedToken }; "if-none-match"?: string };
+    headers: {
+      authorization?: string | { jwt: RecordedToken };
+      "if-none-match"?: string;
+      "asap-version"?: string;
+    };
   };
   response: Message & { status: number; headers: Record<string, string> };
 }
