@@ -1,10 +1,9 @@
 import { z } from "zod";
 import { isRecord } from "../log/json.ts";
 import { providerUrl, type RequestOptions } from "./client.ts";
-import { FatalError } from "./errors.ts";
-import { send } from "./http.ts";
+import { type Request, send } from "./http.ts";
 import type { JsonObject } from "./json.ts";
-import { type RequestCapability, resultOf } from "./reply.ts";
+import { type RequestCapability, resultOf, shapedResultOf } from "./reply.ts";
 
 interface Capability {
   readonly name: string;
@@ -41,7 +40,8 @@ export interface ExecuteCapabilityOptions extends RequestOptions {
 }
 
 // Providers write an unset field as null, or leave it out.
-const unset = <T>(type: z.ZodType<T>) => type.nullish().transform((value) => value ?? undefined);
+export const unset = <T>(type: z.ZodType<T>) =>
+  type.nullish().transform((value) => value ?? undefined);
 const jsonSchema = unset(z.custom<JsonObject>(isRecord));
 const capability = z.looseObject({
   name: z.string(),
@@ -63,7 +63,7 @@ export async function listCapabilities(
   for (const key of ["query", "limit", "cursor"] as const) {
     if (options[key] !== undefined) url.searchParams.set(key, String(options[key]));
   }
-  return read(url, PAGE, "list its capabilities", options);
+  return read({ url }, PAGE, "list its capabilities", options);
 }
 
 export async function describeCapability(
@@ -73,7 +73,7 @@ export async function describeCapability(
 ): Promise<CapabilityDescription> {
   const url = route(provider, "describe");
   url.searchParams.set("name", checkedId(name));
-  return read(url, DESCRIPTION, `describe ${JSON.stringify(name)}`, options);
+  return read({ url }, DESCRIPTION, `describe ${JSON.stringify(name)}`, options);
 }
 
 /** Executes a capability, with no gate in front, and returns whatever the provider answers. */
@@ -103,19 +103,12 @@ function route(provider: URL | string, name: string): URL {
   return new URL(`asap/capability/${name}`, providerUrl(provider));
 }
 
-async function read<T>(
-  url: URL,
+/** Sends a request whose answer must have a known shape. */
+export async function read<T>(
+  request: Request,
   shape: z.ZodType<T>,
   action: string,
   options: RequestOptions,
 ): Promise<T> {
-  const reply = await send({ url }, options);
-  const parsed = shape.safeParse(resultOf(reply, { action }));
-  if (parsed.success) return parsed.data;
-  const where = parsed.error.issues[0]?.path.join(".") || "the body";
-  throw new FatalError({
-    taxonomyCode: "BAD_REPLY",
-    message: `Asked to ${action}, ${url.origin} did not answer in ASAP (at ${where}). Check the provider's URL`,
-    status: reply.status,
-  });
+  return shapedResultOf(await send(request, options), shape, { action });
 }

@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { clientChecks } from "./exchanges/client.ts";
+import { identityChecks } from "./exchanges/identity.ts";
 import { providerChecks } from "./exchanges/provider.ts";
 import type { Exchange } from "./exchanges/recording.ts";
 
@@ -10,5 +11,9 @@ export async function exchangeChecks(
 ): Promise<{ name: string; error?: string }[]> {
   const file = join(sharedDir, "asap", "exchanges.json");
   const exchanges: Exchange[] = JSON.parse(await readFile(file, "utf8"));
-  return [...(await clientChecks(exchanges)), ...(await providerChecks(exchanges))];
+  return [
+    ...(await clientChecks(exchanges)),
+    ...(await identityChecks(exchanges)),
+    ...(await providerChecks(exchanges)),
+  ];
 }

@@ -1,10 +1,11 @@
 import { type RunContext, tool } from "@openai/agents";
-import { type CapabilityDescription, executeCapability } from "../../asap/capabilities.ts";
-import { type AsapExecuteClient, boundsOf, connectionOf, providerUrl } from "../../asap/client.ts";
+import type { CapabilityDescription } from "../../asap/capabilities.ts";
+import { type AsapExecuteClient, boundsOf, providerUrl } from "../../asap/client.ts";
 import { credentialOf } from "../../asap/http.ts";
-import type { JsonObject } from "../../asap/json.ts";
+import { sameProviderOrigin } from "../../asap/provider-scope.ts";
 import { guard } from "../../gate/gate.ts";
 import { allow } from "../../gate/verdict.ts";
+import { callCapability } from "./call.ts";
 import { describeAll } from "./describe.ts";
 import { asapErrorFunction } from "./error-function.ts";
 import { callerOf, markGuarded } from "./marks.ts";
@@ -45,6 +46,9 @@ function planTools(client: AsapExecuteClient, options: AsapToolsForOpenAIAgentsO
   boundsOf(client);
   if ("gate" in client) throw new TypeError("Pass gate in the options, not in the client");
   const provider = providerUrl(client.provider);
+  if (options.escalate && !sameProviderOrigin(options.escalate.provider, provider)) {
+    throw new TypeError("The identity in escalate is for another provider than these tools");
+  }
   return { client, options, provider, names: nameCapabilities(client.capabilities) };
 }
 
@@ -59,12 +63,12 @@ function buildTools(
   // With no gate of the host's, calls still take the one path, which checks their arguments.
   const gate = options.gate ?? guard([{ name: "open", check: allow }]);
   const errorFunction = asapErrorFunction(options.tellModel);
-  const { requestCapability } = options;
 
   return names.map(({ id, tool: name, modelName }) => {
     const described = descriptions.get(id);
     const { strict, schema } = parametersOf(id, described?.input_schema ?? ownSchema(options, id));
-    const bound = gate.bind({ tool: name, schema, provider: provider.href, capability: id });
+    const named = { tool: name, provider: provider.href, capability: id };
+    const target = { ...named, client, options, gate, bound: gate.bind({ ...named, schema }) };
 
     function execute(
       args: unknown,
@@ -73,24 +77,12 @@ function buildTools(
     ) {
       const signals = [options.signal, details?.signal].filter((given) => given !== undefined);
       const signal = signals.length > 1 ? AbortSignal.any(signals) : signals[0];
-      return bound.run(
-        args,
-        {
-          context,
-          signal,
-          agent: callerOf(details?.toolCall),
-          credential: credentialOf(client.agentJwt, provider),
-        },
-        (call, agentJwt) => {
-          const request = {
-            ...connectionOf(client),
-            agentJwt,
-            requestCapability,
-            signal: call.signal,
-          };
-          return executeCapability(provider, id, call.args as JsonObject, request);
-        },
-      );
+      return callCapability(target, args, {
+        context,
+        signal,
+        agent: callerOf(details?.toolCall),
+        credential: credentialOf(client.agentJwt, provider),
+      });
     }
 
     const built = tool({
