@@ -1,8 +1,9 @@
 // Times the built package. `npm run bench -- calls` runs one part.
 import { cpus } from "node:os";
+import { asap } from "./asap.ts";
 import { calls } from "./calls.ts";
 
-const parts: Record<string, () => Promise<void>> = { calls };
+const parts: Record<string, () => Promise<void>> = { calls, asap };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0]?.model}`);
