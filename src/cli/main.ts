@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { addAudit } from "./audit.ts";
 import { addCheck } from "./check.ts";
+import { addCompliance } from "./compliance.ts";
 import { addInit } from "./init.ts";
 import { complain, EXIT } from "./output.ts";
 
@@ -16,6 +17,7 @@ const program = new Command("toolwarden")
 addInit(program);
 addCheck(program);
 addAudit(program);
+addCompliance(program);
 
 // A reader that has seen enough, such as `head`, is no error.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

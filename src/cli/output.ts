@@ -40,3 +40,18 @@ export async function emit(data: string): Promise<void> {
 export function count(n: number, noun: string): string {
   return `${n.toLocaleString("en-US")} ${noun}${n === 1 ? "" : "s"}`;
 }
+
+/** Lines with their columns aligned. A cell stays on its line. */
+export function table(rows: string[][]): string[] {
+  const cells = rows.map((row) => row.map((cell) => printable(cell).replaceAll("\n", "\\n")));
+  const widths: number[] = [];
+  for (const row of cells) {
+    for (const [i, cell] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, cell.length);
+  }
+  return cells.map((row) =>
+    row
+      .map((cell, i) => cell.padEnd(widths[i] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+}

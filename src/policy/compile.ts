@@ -6,7 +6,7 @@ import type { Expression } from "./cel/expression.ts";
 import { Conditions } from "./condition.ts";
 import { parseDocument, type RuleDocument, type ValidDocument } from "./document.ts";
 import { type Origin, Problems } from "./error.ts";
-import { ToolSet } from "./tool-set.ts";
+import { ToolIndex, ToolSet } from "./tool-set.ts";
 
 export interface Rule {
   id: string;
@@ -35,6 +35,7 @@ export class CompiledPolicy {
   readonly #problems: Problems;
   readonly #conditions: Conditions;
   readonly #schemas = new Map<string, JsonSchema>();
+  readonly #rules = new ToolIndex<Rule>();
   readonly #index = new Map<string, ToolRules>();
 
   constructor(document: unknown, origin?: Origin) {
@@ -59,7 +60,7 @@ export class CompiledPolicy {
     if (!found) {
       const name = ruleName(tool);
       found = { name, allow: [], deny: [] };
-      for (const rule of this.rules) if (rule.tools.has(name)) found[rule.effect].push(rule);
+      for (const rule of this.#rules.about(name)) found[rule.effect].push(rule);
       if (this.#index.size < MAX_INDEXED_TOOLS) this.#index.set(tool, found);
     }
     return found;
@@ -77,6 +78,7 @@ export class CompiledPolicy {
     const tools = new ToolSet(allow ?? deny ?? [], allow ? "grants" : "restricts");
     const rule: Rule = { id, effect: allow ? "allow" : "deny", tools, reason };
     if (when) rule.when = this.#conditions.add(when, ["rules", i, "when"], tools, "bool");
+    this.#rules.add(rule);
     return rule;
   }
 

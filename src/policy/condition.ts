@@ -6,7 +6,7 @@ import type { FieldPath } from "./cel/lower.ts";
 import type { Kind } from "./cel/values.ts";
 import type { Place, Problems } from "./error.ts";
 import { misfit } from "./fields.ts";
-import type { ToolSet } from "./tool-set.ts";
+import { ToolIndex, type ToolSet } from "./tool-set.ts";
 
 const STRING = { type: "string" };
 const PERSON = {
@@ -34,12 +34,12 @@ export function scopeOf(call: Call, tool: string, now: number): Scope {
 
 /** Compiles a policy's expressions, and checks them again whenever a tool's schema becomes known. */
 export class Conditions {
-  readonly #all: {
+  readonly #all = new ToolIndex<{
     expression: Expression;
     place: Place;
     tools: ToolSet;
     lacking: Map<string, Set<string>>;
-  }[] = [];
+  }>();
 
   constructor(private readonly problems: Problems) {}
 
@@ -64,13 +64,12 @@ export class Conditions {
       const found = misfit(use, variables[String(use.path[0])] ?? {});
       if (found) this.problems.add(place, found.message);
     }
-    this.#all.push({ expression, place, tools, lacking: new Map() });
+    this.#all.add({ expression, place, tools, lacking: new Map() });
     return expression;
   }
 
   fit(tool: string, schema: JsonSchema): void {
-    for (const { expression, place, tools, lacking } of this.#all) {
-      if (!tools.has(tool)) continue;
+    for (const { expression, place, tools, lacking } of this.#all.about(tool)) {
       const tested = expression.uses
         .filter(({ kind }) => kind === "presence")
         .map(({ path }) => keyOf(path));

@@ -29,3 +29,27 @@ export class ToolSet {
     return this.globs.length === 0 && this.names.every((name) => names.has(name));
   }
 }
+
+/** Finds what is about a tool without reading every rule, so that binding many tools stays linear. */
+export class ToolIndex<T extends { tools: ToolSet }> {
+  readonly #named = new Map<string, T[]>();
+  readonly #globbed: T[] = [];
+
+  add(item: T): void {
+    if (item.tools.globs.length > 0) {
+      this.#globbed.push(item);
+      return;
+    }
+    for (const name of new Set(item.tools.names.map(looseName))) {
+      const items = this.#named.get(name);
+      if (items) items.push(item);
+      else this.#named.set(name, [item]);
+    }
+  }
+
+  /** Those that name the tool come before those that match it by a glob. */
+  about(tool: string): T[] {
+    const named = this.#named.get(looseName(tool)) ?? [];
+    return [...named, ...this.#globbed].filter(({ tools }) => tools.has(tool));
+  }
+}
