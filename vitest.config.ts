@@ -21,7 +21,11 @@ export default defineConfig({
       {
         extends: true,
         resolve: { alias: { "@openai/agents": "openai-agents-oldest" } },
-        test: { name: "oldest-sdk", include: ["test/openai-agents/**/*.test.ts"] },
+        test: {
+          name: "oldest-sdk",
+          include: ["test/openai-agents/**/*.test.ts"],
+          env: { AGENTS_SDK: "oldest" },
+        },
       },
       {
         extends: true,

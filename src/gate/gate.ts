@@ -5,6 +5,7 @@ import { type EraseFilter, erase } from "./erase.ts";
 import type { Guard } from "./guard.ts";
 import { HeadKeeper } from "./head.ts";
 import { assertUsable, DEFAULT_TIMEOUT_MS, type GateOptions } from "./options.ts";
+import { Outer, type OuterAdmission, type OuterAttempt } from "./outer.ts";
 import { type Admission, Path, type Preview } from "./path.ts";
 import { bindTool, type Tool, type ToolOptions } from "./tool.ts";
 import { ruleName } from "./tool-name.ts";
@@ -20,6 +21,8 @@ export interface BoundTool {
   ): Promise<Awaited<T>>;
   /** Throws unless the call may start now. The adapter then runs it, and settles. */
   admit(args: unknown, attempt: Attempt): Promise<Admission>;
+  /** The same, in front of a tool that may parse its own input or hold a `wrap` of this gate. */
+  admitOuter(args: unknown, attempt: OuterAttempt): Promise<OuterAdmission>;
 }
 
 export interface Gate<Context = unknown> {
@@ -55,6 +58,7 @@ export function guard<Context = unknown>(
   const writer =
     store && signer && new Writer(store, new HeadKeeper(signer, trustedKeys), timeoutMs);
   const path = new Path(chain, { ...options }, writer);
+  const outer = new Outer(path);
   /** By name, so that a preview parses arguments as the real call would. */
   const tools = new Map<string, Tool>();
 
@@ -73,9 +77,10 @@ export function guard<Context = unknown>(
       if (typeof execute !== "function")
         throw new TypeError("wrap() takes the execute function first");
       const tool = register(toolOptions);
+      outer.noteWrap(tool);
       return function (this: unknown, ...args: unknown[]) {
         const attempt = { context: args[1], signal: signalIn(args[2]) ?? signalIn(args[1]) };
-        return path.run(tool, args[0], attempt, () => execute.apply(this, args));
+        return outer.run(tool, args[0], attempt, () => execute.apply(this, args));
       };
     },
 
@@ -84,6 +89,7 @@ export function guard<Context = unknown>(
       return {
         run: (args, attempt, execute) => path.run(tool, args, attempt, execute),
         admit: (args, attempt) => path.admit(tool, args, attempt),
+        admitOuter: (args, attempt) => outer.admit(tool, args, attempt),
       };
     },
 

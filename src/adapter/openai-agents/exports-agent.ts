@@ -1,1 +1,2 @@
-export {};
+export { guardAgent } from "./agent/guard-agent.ts";
+export type { GuardAgentOptions } from "./agent/ward.ts";

@@ -1,0 +1,77 @@
+// One call of a function tool: find its real arguments, admit it, run it, settle it.
+import { type FunctionTool, type RunContext, ToolTimeoutError } from "@openai/agents";
+import { asapErrorFunction, toolErrorFunction } from "../error-function.ts";
+import { type Admitted, admitAll } from "./admit.ts";
+import { isAgentTool } from "./agent-tool.ts";
+import { type Details, type Invoke, parserOf } from "./parse.ts";
+import { dropOptionalNulls } from "./strict.ts";
+import type { Ward } from "./ward.ts";
+import { type Watch, watch } from "./watch.ts";
+
+export interface ToolCall {
+  readonly tool: FunctionTool;
+  /** The tool's own, with no gate in front. */
+  readonly invoke: Invoke;
+  readonly agent: string;
+  readonly context: RunContext;
+  readonly input: string;
+  readonly details: Details;
+}
+
+export async function guardCall(wards: readonly Ward[], call: ToolCall): Promise<unknown> {
+  const { tool, invoke, agent, context, input, details } = call;
+  const parser = await parserOf(invoke);
+  let args: unknown;
+  let unparsed: unknown;
+  try {
+    args = JSON.parse(input);
+    if (parser) [unparsed, args] = [args, await parser.parse(context, input)];
+    else if (tool.strict) dropOptionalNulls(args, tool.parameters);
+  } catch (error) {
+    return answer(call, error, toolErrorFunction(context, error));
+  }
+
+  const signal = details?.signal;
+  const admitted = await admitAll(wards, tool, args, { context, agent, signal, unparsed });
+  if ("error" in admitted) {
+    const { ward, error } = admitted;
+    signal?.throwIfAborted(); // The SDK knows a timeout or a cancelled run by its own reason.
+    return answer(call, error, asapErrorFunction(ward.tellModel)(context, error));
+  }
+  return run(admitted, call, parser ? parser.pin(details, args) : details);
+}
+
+async function run(admitted: Admitted, call: ToolCall, details: Details): Promise<unknown> {
+  const { tool, invoke, context, input } = call;
+  const signal = details?.signal;
+  // The SDK stops waiting, and the tool may never return.
+  const onAbort = (): void => {
+    const error: unknown = signal?.reason;
+    if (error instanceof ToolTimeoutError) admitted.settle({ status: "failed", error });
+  };
+  if (signal?.aborted) admitted.settle({ status: "not-started", error: signal.reason });
+  signal?.throwIfAborted();
+  signal?.addEventListener("abort", onAbort);
+  const seen: Watch = {};
+  try {
+    const result = await admitted.enclose(() =>
+      watch(seen, () => invoke.call(tool, context, input, details)),
+    );
+    // A tool of the user's that caught the refusal itself has dealt with it.
+    if (seen.refusal && (seen.swallowed || isAgentTool(tool))) throw seen.refusal;
+    admitted.settle(seen.swallowed ? { status: seen.swallowed } : { status: "ran", result });
+    return result;
+  } catch (error) {
+    admitted.settle({ status: "failed", error });
+    throw error;
+  } finally {
+    signal?.removeEventListener("abort", onAbort);
+  }
+}
+
+/** Text for the model. A tool with an output schema cannot answer in text, so it words its own. */
+function answer({ tool, context, details }: ToolCall, error: unknown, text: string): unknown {
+  if (!tool.outputSchema) return text;
+  if (!tool.errorFunction) throw error;
+  return tool.errorFunction(context, error, details);
+}

@@ -1,0 +1,68 @@
+// Stands in front of a tool object. It is changed in place, since the SDK knows some tools by
+// identity. Agents may share it, so each call asks which gates are over the agent that makes it.
+import type { FunctionTool, ToolInputGuardrailDefinition } from "@openai/agents";
+import { GuardError } from "../../../gate/errors.ts";
+import { isGuardedBy, noteCaller } from "../marks.ts";
+import { guardCall } from "./call.ts";
+import { type Invoke, isStock, parserOf } from "./parse.ts";
+import { wardsOf } from "./ward.ts";
+import { reporting } from "./watch.ts";
+
+const agentOfCall = new WeakMap<object, { readonly name: string }>();
+/** From each `invoke` of ours to the tool that it was made for, and the function behind it. */
+const fronts = new WeakMap<Invoke, { tool: FunctionTool; invoke: Invoke }>();
+
+export function noteAgent(toolCall: object, agent: { readonly name: string }): void {
+  agentOfCall.set(toolCall, agent);
+}
+
+// `invoke` is not told which agent calls, and a guardrail is. This one decides nothing.
+const NOTE_AGENT: ToolInputGuardrailDefinition = {
+  type: "tool_input",
+  name: "toolwarden",
+  async run({ agent, toolCall }) {
+    noteAgent(toolCall, agent);
+    return { behavior: { type: "allow" } };
+  },
+};
+
+export function coverTool(tool: FunctionTool): void {
+  if (!tool.inputGuardrails?.includes(NOTE_AGENT)) {
+    tool.inputGuardrails = [...(tool.inputGuardrails ?? []), NOTE_AGENT];
+  }
+  const front = fronts.get(tool.invoke);
+  if (front?.tool === tool) return;
+  // A copy of a covered tool may have another name, so it gets a front of its own.
+  const invoke = front?.invoke ?? tool.invoke;
+  if (!front) keepApprovalInput(tool, invoke);
+  tool.invoke = (context, input, details) =>
+    reporting(() => {
+      const toolCall = details?.toolCall;
+      const agent = toolCall && agentOfCall.get(toolCall);
+      if (!agent) throw unknownCaller(tool);
+      const all = wardsOf.get(agent) ?? [];
+      if (all.length > 0) noteCaller(toolCall, agent.name);
+      const wards = all.filter(({ gate }) => !isGuardedBy(tool, gate));
+      if (wards.length === 0) return invoke.call(tool, context, input, details);
+      return guardCall(wards, { tool, invoke, agent: agent.name, context, input, details });
+    });
+  fronts.set(tool.invoke, { tool, invoke });
+}
+
+/** The SDK parses for `needsApproval` only while `invoke` is its own. A default must not slip by. */
+function keepApprovalInput(tool: FunctionTool, invoke: Invoke): void {
+  const { needsApproval } = tool;
+  if (isStock("needsApproval", needsApproval)) return;
+  tool.needsApproval = async (context, args, callId) => {
+    const parser = await parserOf(invoke);
+    const parsed = await parser?.parse(context, JSON.stringify(args)).catch(() => undefined);
+    return needsApproval.call(tool, context, (parsed ?? args) as never, callId);
+  };
+}
+
+function unknownCaller({ name }: FunctionTool): GuardError {
+  return new GuardError(
+    "identify",
+    `The tool "${name}" belongs to a guarded agent, and no agent is known to be calling it. Call it through run(), on a version of @openai/agents that toolwarden supports`,
+  );
+}
