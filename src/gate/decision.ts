@@ -35,6 +35,7 @@ export class Draft {
   /** The snapshot of the caller's own input, before any defaults. */
   sent: unknown;
   token?: HeldToken;
+  isRecheck = false;
   denial?: Deny;
   error?: GuardError;
   /** The guard that is being asked, or that failed. */

@@ -6,7 +6,7 @@ import type { Guard } from "./guard.ts";
 import { HeadKeeper } from "./head.ts";
 import { assertUsable, DEFAULT_TIMEOUT_MS, type GateOptions } from "./options.ts";
 import { Outer, type OuterAdmission, type OuterAttempt } from "./outer.ts";
-import { type Admission, Path, type Preview } from "./path.ts";
+import { type Admission, Path, type Preview, type PreviewAttempt } from "./path.ts";
 import { bindTool, type Tool, type ToolOptions } from "./tool.ts";
 import { ruleName } from "./tool-name.ts";
 import { Writer } from "./writer.ts";
@@ -23,6 +23,7 @@ export interface BoundTool {
   admit(args: unknown, attempt: Attempt): Promise<Admission>;
   /** The same, in front of a tool that may parse its own input or hold a `wrap` of this gate. */
   admitOuter(args: unknown, attempt: OuterAttempt): Promise<OuterAdmission>;
+  preview(args: unknown, attempt: PreviewAttempt): Promise<Preview>;
 }
 
 export interface Gate<Context = unknown> {
@@ -90,6 +91,7 @@ export function guard<Context = unknown>(
         run: (args, attempt, execute) => path.run(tool, args, attempt, execute),
         admit: (args, attempt) => path.admit(tool, args, attempt),
         admitOuter: (args, attempt) => outer.admit(tool, args, attempt),
+        preview: (args, attempt) => path.preview(tool, args, attempt),
       };
     },
 

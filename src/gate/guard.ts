@@ -35,6 +35,8 @@ export interface Guard {
   check(call: Call, view: View): Verdict | Promise<Verdict>;
   /** Runs when a tool is bound to the gate. Throw to refuse the tool. */
   bind?(tool: { name: string; schema?: JsonSchema }): ToolNotes | undefined;
+  /** Runs just before an allowed tool starts, and is not awaited. Throw to stop the call. */
+  start?(call: Call): void;
   /** Runs once for a call that this guard did not deny, when its fate is known. Errors are ignored. */
   settle?(call: Call, outcome: Outcome): unknown;
 }

@@ -75,7 +75,7 @@ export class Path {
   }
 
   /** Steps 1 and 2 alone. Nothing is recorded, reported or spent. */
-  async preview(tool: Tool, input: unknown, attempt: Attempt): Promise<Preview> {
+  async preview(tool: Tool, input: unknown, attempt: PreviewAttempt): Promise<Preview> {
     const draft = new Draft(tool);
     const deadline = new Deadline(this.#timeoutMs, attempt.signal);
     await this.#judge(draft, input, attempt, deadline, true);
@@ -135,7 +135,7 @@ export class Path {
       draft.error ??
       draft.denial?.error ??
       new ToolDeniedError(decision ?? draft.conclude(Date.now()).decision);
-    this.#tellGuards(draft, { status: "not-started", error });
+    if (!draft.isRecheck) this.#tellGuards(draft, { status: "not-started", error });
     throw error;
   }
 
@@ -143,7 +143,7 @@ export class Path {
   async #judge(
     draft: Draft,
     input: unknown,
-    attempt: Attempt,
+    attempt: PreviewAttempt,
     deadline: Deadline,
     preview: boolean,
   ): Promise<void> {
@@ -152,9 +152,12 @@ export class Path {
     try {
       await describe(draft, input, attempt, identify, deadline);
       deadline.assertOpen("describing the call");
-      await check(draft, this.guards, preview, deadline);
+      const guards = preview
+        ? this.guards.filter(({ name }) => name !== attempt.without)
+        : this.guards;
+      await check(draft, guards, preview, deadline);
       deadline.assertOpen("the chain of guards");
-      if (draft.effect === "ask") {
+      if (draft.effect === "ask" && !preview) {
         throw new GuardError("guard", "A guard asked for an approval, which this gate cannot keep");
       }
     } catch (cause) {
@@ -189,8 +192,10 @@ export class Path {
       if (!isUnchanged(input, draft.sent)) {
         throw new GuardError("changed", "The input changed while the gate was deciding");
       }
+      for (const { guard } of draft.answers) startGuard(guard, draft.call);
     } catch (cause) {
-      const error = failure("changed", "Reading the input", cause);
+      const error =
+        cause instanceof GuardError ? cause : failure("changed", "Reading the input", cause);
       settle({ status: "not-started", error });
       throw error;
     }
@@ -209,6 +214,8 @@ export class Path {
         retry.error = error;
       });
       deadline.release();
+      // The guards hear of the refusal once, when the call itself settles.
+      retry.isRecheck = true;
       if (retry.effect !== "allow") await this.#decide(retry, undefined, undefined);
       return (await retry.token.get()).value;
     };
@@ -265,6 +272,11 @@ export class Path {
   }
 }
 
+export interface PreviewAttempt extends Attempt {
+  /** The name of a guard to leave out, to learn what the others would say. */
+  without?: string;
+}
+
 export interface Preview {
   effect: Effect;
   reason?: string;
@@ -278,6 +290,14 @@ function referenceOf(tool: Tool, result: unknown): string | undefined {
     return isId(id) ? id : undefined;
   } catch {
     return undefined;
+  }
+}
+
+function startGuard(guard: Guard, call: Call): void {
+  try {
+    guard.start?.(call);
+  } catch (cause) {
+    throw failure("guard", `The guard "${guard.name}"`, cause);
   }
 }
 

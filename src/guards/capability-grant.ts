@@ -1,4 +1,3 @@
-import { isAsIfGranted } from "../asap/as-if-granted.ts";
 import { listCapabilities } from "../asap/capabilities.ts";
 import {
   type AsapExecuteClient,
@@ -27,6 +26,8 @@ export interface CapabilityGrantOptions {
 
 type Holder = AgentIdentity | AsapExecuteClient;
 
+export const GRANT_GUARD = "capabilityGrant";
+
 const PAGE_SIZE = 1000;
 const MAX_PAGES = 10;
 
@@ -46,13 +47,12 @@ export function capabilityGrant(
     provider === undefined ? undefined : lookUps.get(providerUrl(provider).href);
 
   return {
-    name: "capabilityGrant",
+    name: GRANT_GUARD,
 
-    async check({ provider, capability, signal }, view) {
+    async check({ provider, capability }) {
       if (capability === undefined) return allow();
       const grants = lookUpAt(provider);
       if (!grants) return deny("capabilityGrant() was given no client for this call's provider");
-      if (view.preview && isAsIfGranted(signal)) return allow();
 
       // Only news from after the call began may deny it: an escalation may just have ended.
       const isHeld = (held: readonly Grant[]): boolean => holds(held, capability);

@@ -1,22 +1,20 @@
 // One ASAP call on its way through the gate, and the escalation that may follow it.
-import { asIfGranted } from "../../asap/as-if-granted.ts";
 import { executeCapability } from "../../asap/capabilities.ts";
 import { type AsapExecuteClient, connectionOf } from "../../asap/client.ts";
 import { FatalError } from "../../asap/errors.ts";
 import type { JsonObject } from "../../asap/json.ts";
 import type { Attempt } from "../../gate/describe.ts";
 import { CapabilityNotGrantedError, isGateError } from "../../gate/errors.ts";
-import type { BoundTool, Gate } from "../../gate/gate.ts";
+import type { BoundTool } from "../../gate/gate.ts";
 import type { Admission } from "../../gate/path.ts";
+import { GRANT_GUARD } from "../../guards/capability-grant.ts";
 import type { AsapToolsForOpenAIAgentsOptions } from "./options.ts";
 
 /** A capability that is bound to a gate. */
 export interface Target {
   readonly client: AsapExecuteClient;
   readonly options: AsapToolsForOpenAIAgentsOptions;
-  readonly gate: Pick<Gate, "preview">;
   readonly bound: BoundTool;
-  readonly tool: string;
   readonly provider: string;
   readonly capability: string;
 }
@@ -91,10 +89,8 @@ async function passesOtherGuards(
   args: unknown,
   attempt: Attempt,
 ): Promise<boolean> {
-  const { gate, tool, provider, capability } = target;
-  const signal = asIfGranted(attempt.signal);
-  const { effect } = await gate.preview({ ...attempt, tool, provider, capability, args, signal });
-  return effect === "allow";
+  const { effect } = await target.bound.preview(args, { ...attempt, without: GRANT_GUARD });
+  return effect === "allow" || effect === "ask";
 }
 
 function isNotGranted(error: unknown): error is CapabilityNotGrantedError {

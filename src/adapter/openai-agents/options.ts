@@ -6,7 +6,7 @@ import type { TellModel } from "./error-function.ts";
 
 export interface AsapToolsForOpenAIAgentsOptions {
   /** Every call goes through it. Its `identify` gets the SDK's `RunContext`. */
-  readonly gate?: Pick<Gate, "bind" | "preview">;
+  readonly gate?: Pick<Gate, "bind">;
   readonly tellModel?: TellModel;
   /** What `CapabilityNotGrantedError.requestCapability()` runs. Nothing else calls it. */
   readonly requestCapability?: RequestCapability;

@@ -68,7 +68,7 @@ function buildTools(
     const described = descriptions.get(id);
     const { strict, schema } = parametersOf(id, described?.input_schema ?? ownSchema(options, id));
     const named = { tool: name, provider: provider.href, capability: id };
-    const target = { ...named, client, options, gate, bound: gate.bind({ ...named, schema }) };
+    const target = { ...named, client, options, bound: gate.bind({ ...named, schema }) };
 
     function execute(
       args: unknown,

@@ -6,9 +6,9 @@ import { providerMessageChecks } from "./provider-messages.ts";
 import { type Check, check, type Exchange, textOf } from "./recording.ts";
 
 const SERVED =
-  /^(manifest|register|status|list|describe|execute)\.|^route\.(unknown|wrong)|^limit\.identity/;
-// These follow from escalations, which the test provider does not serve.
-const ESCALATED = /escalation|constraints_gone|approved_not_polled|after_poll/;
+  /^(manifest|register|status|list|describe|execute|escalate)\.|^route\.(unknown|wrong)|^limit\.identity/;
+// The test provider approves by device code only.
+const UNSERVED = /ciba/;
 
 // Values that differ on every run. Only their types are compared.
 const VOLATILE =
@@ -40,7 +40,7 @@ export async function providerChecks(exchanges: Exchange[]): Promise<Check[]> {
     stage.cast.play(new URL(recorded("manifest.ok").endpoints.asap).origin, provider.url.origin);
     for (const exchange of exchanges) {
       const { name } = exchange;
-      if (exchange.gateway !== gateway || !SERVED.test(name) || ESCALATED.test(name)) continue;
+      if (exchange.gateway !== gateway || !SERVED.test(name) || UNSERVED.test(name)) continue;
       checks.push(await check(`test provider: ${name}`, () => replay(stage, exchange)));
     }
     await provider.close();
@@ -111,6 +111,8 @@ async function setUp(stage: Stage, exchange: Exchange): Promise<void> {
     "register.active": () =>
       operator.activateHost(thumbprint, ["echo", "transfer", "ping", "ghost"]),
     "execute.agent_pending": async () => operator.approve(await agent()),
+    "escalate.pending": agent,
+    "execute.approved_not_polled": async () => operator.approve(await agent()),
     "status.registration_denied": async () => operator.deny(await agent(), "not allowed"),
     "status.registration_expired": async () => operator.expireApproval(await agent()),
     "execute.grant_expired": async () => operator.expireGrant(await agent(), "ping"),
