@@ -1,1 +1,9 @@
-export {};
+export {
+  type AsapAsRemoteAgentOptions,
+  type AsapRemoteRunContext,
+  asapAsRemoteAgent,
+} from "./remote-agent.ts";
+export {
+  type AsapRemoteAgentMode,
+  draftTaskRequestEnvelopeForRemoteAgent,
+} from "./remote-envelope.ts";
