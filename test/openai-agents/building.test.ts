@@ -64,7 +64,7 @@ test("a rule on an id holds though the model's name loses a letter", async () =>
 
 test("a misspelt or misplaced gate is refused, not ignored", () => {
   const gate = guard([{ name: "open", check: allow }]);
-  expect(() => build(["a"], { guard: gate })).toThrow(/Unknown key "guard"/);
+  expect(() => build(["a"], { guard: gate })).toThrow(/has no option "guard"/);
   expect(() => build(["a"], gate)).toThrow(/gate/);
   expect(() => build(["a"], { gate: null })).toThrow(/guard\(/);
   expect(() => build(["a"], { gate: guard })).toThrow(/guard\(/);

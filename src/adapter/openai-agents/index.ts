@@ -9,13 +9,29 @@ export {
   RecoverableError,
   RemoteFatalRPCError,
   RemoteRecoverableRPCError,
+  type SendAsapEnvelopeOptions,
+  type SendAsapFetch,
+  sameProviderOrigin,
+  sendAsapEnvelope,
 } from "../../asap.ts";
 export { findToolwardenError, GuardError, ToolDeniedError } from "../../gate/errors.ts";
+export { guardAgent } from "./agent/guard-agent.ts";
+export type { GuardAgentOptions } from "./agent/ward.ts";
 export { toolErrorFunction } from "./error-function.ts";
-export * from "./exports-agent.ts";
-export * from "./exports-handoff.ts";
-export * from "./exports-identity.ts";
-export * from "./exports-wire.ts";
 export type { AsapToolsForOpenAIAgentsOptions } from "./options.ts";
+export {
+  type AsapAsRemoteAgentOptions,
+  type AsapRemoteRunContext,
+  asapAsRemoteAgent,
+} from "./remote-agent.ts";
+export {
+  type AsapRemoteAgentMode,
+  draftTaskRequestEnvelopeForRemoteAgent,
+} from "./remote-envelope.ts";
+export {
+  asapStreamToOpenAIAgentsRunStreamChunks,
+  asapStreamToOpenAIAgentsTextStream,
+  type OpenAIAgentsStreamTextDelta,
+} from "./stream.ts";
 export { asapToolsForOpenAIAgents, asapToolsForOpenAIAgentsSync } from "./tools.ts";
 export { zodFromJsonSchema } from "./zod-from-json-schema.ts";

@@ -1,6 +1,7 @@
 import type { AgentIdentity } from "../../asap/identity.ts";
 import type { RequestCapability } from "../../asap/reply.ts";
 import type { Gate } from "../../gate/gate.ts";
+import { assertKnownKeys } from "../../gate/known-keys.ts";
 import { isRecord } from "../../log/json.ts";
 import type { TellModel } from "./error-function.ts";
 
@@ -37,20 +38,13 @@ const OPTIONS = [
 
 /** A misspelt or misplaced `gate` would leave the tools unguarded without a sign. */
 export function checkOptions(options: AsapToolsForOpenAIAgentsOptions): void {
-  checkKeys("options", options, OPTIONS);
+  assertKnownKeys("asapToolsForOpenAIAgents", options, OPTIONS);
   const { gate, escalate } = options;
-  checkKeys("tellModel", options.tellModel ?? {}, ["denials", "constraintViolations"]);
+  assertKnownKeys("tellModel", options.tellModel ?? {}, ["denials", "constraintViolations"]);
   if (gate !== undefined && !(isRecord(gate) && typeof gate.bind === "function")) {
     throw new TypeError("The option gate must be what guard([...]) returns");
   }
   if (escalate !== undefined && typeof escalate?.requestCapability !== "function") {
     throw new TypeError("The option escalate must be what createAgentIdentity() returns");
   }
-}
-
-function checkKeys(name: string, value: unknown, known: readonly string[]): void {
-  const expected = `${name} must be an object with any of: ${known.join(", ")}`;
-  if (!isRecord(value)) throw new TypeError(expected);
-  const unknown = Object.keys(value).find((key) => !known.includes(key));
-  if (unknown !== undefined) throw new TypeError(`Unknown key "${unknown}": ${expected}`);
 }

@@ -1,2 +1,0 @@
-export { guardAgent } from "./agent/guard-agent.ts";
-export type { GuardAgentOptions } from "./agent/ward.ts";

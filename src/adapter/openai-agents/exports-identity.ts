@@ -1,1 +1,0 @@
-export { sameProviderOrigin } from "../../asap/provider-scope.ts";
