@@ -1,5 +1,5 @@
+import { isId } from "../gate/ids.ts";
 import { assertKnownKeys } from "../gate/known-keys.ts";
-import { isId } from "../gate/verdict.ts";
 import { isRecord } from "../log/json.ts";
 import type { WaitOptions } from "./approval-wait.ts";
 import { checkedId } from "./capabilities.ts";

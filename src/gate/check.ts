@@ -15,6 +15,8 @@ export async function check(
   const view: View = {
     preview,
     now: Date.now(),
+    approved: false,
+    untimed: (answer) => deadline.pausedFor(answer),
     token: async () => draft.token?.get(draft.asking),
   };
   for (const guard of guards) {

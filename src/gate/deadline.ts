@@ -5,7 +5,10 @@ import { GuardError } from "./errors.ts";
  * really asynchronous, so a synchronous chain pays nothing for it.
  */
 export class Deadline {
-  readonly #end: number;
+  #end: number;
+  #pauses = 0;
+  #left = 0;
+  #isReleased = false;
   #timer?: NodeJS.Timeout;
   #unlisten?: () => void;
   #interrupt?: () => void;
@@ -24,10 +27,27 @@ export class Deadline {
       work.then(resolve, reject);
       this.#interrupt = () => reject(this.#error(what));
       if (this.#isOver()) return this.#interrupt();
-      const interrupt = (): void => this.#interrupt?.();
-      this.#timer ??= setTimeout(interrupt, this.#end - performance.now() + 1);
-      if (this.signal) this.#unlisten ??= onAbort(this.signal, interrupt);
+      this.#arm();
+      if (this.signal) this.#unlisten ??= onAbort(this.signal, () => this.#interrupt?.());
     });
+  }
+
+  /** Stops the clock until the work is done. The signal still interrupts the wait around it. */
+  async pausedFor<T>(work: PromiseLike<T>): Promise<T> {
+    if (this.#pauses++ === 0) {
+      this.#left = this.#end - performance.now();
+      this.#end = Number.POSITIVE_INFINITY;
+      clearTimeout(this.#timer);
+      this.#timer = undefined;
+    }
+    try {
+      return await work;
+    } finally {
+      if (--this.#pauses === 0) {
+        this.#end = performance.now() + this.#left;
+        this.#arm();
+      }
+    }
   }
 
   /** Throws if time ran out or the signal fired, as can happen while synchronous code runs. */
@@ -36,8 +56,14 @@ export class Deadline {
   }
 
   release(): void {
+    this.#isReleased = true;
     clearTimeout(this.#timer);
     this.#unlisten?.();
+  }
+
+  #arm(): void {
+    if (this.#pauses > 0 || this.#isReleased) return;
+    this.#timer ??= setTimeout(() => this.#interrupt?.(), this.#end - performance.now() + 1);
   }
 
   #isOver(): boolean {

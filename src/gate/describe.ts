@@ -6,9 +6,9 @@ import { type Credential, HeldToken } from "./credential.ts";
 import type { Deadline } from "./deadline.ts";
 import type { Draft } from "./decision.ts";
 import { GuardError } from "./errors.ts";
+import { isId, isIdList, MAX_ID_LENGTH } from "./ids.ts";
 import type { GateOptions } from "./options.ts";
 import { snapshot, UnfitData } from "./snapshot.ts";
-import { isId, isIdList, MAX_ID_LENGTH } from "./verdict.ts";
 
 /** What an adapter knows of one call, beside its arguments. */
 export interface Attempt extends Identity {

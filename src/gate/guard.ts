@@ -1,6 +1,7 @@
 import type { OutcomeReceipt } from "../log/receipt.ts";
 import type { Call } from "./call.ts";
 import type { Token } from "./credential.ts";
+import type { Limit } from "./limits/charge.ts";
 import type { JsonSchema } from "./schema.ts";
 import type { Verdict } from "./verdict.ts";
 
@@ -12,6 +13,10 @@ export interface View {
   readonly now: number;
   /** The token that the call will send, if any. A guard that reads it is asked again on a retry. */
   token(): Promise<Token | undefined>;
+  /** False at first. A guard that reads it is asked again, with true, once an approval is ready. */
+  readonly approved: boolean;
+  /** Waits for a person. The gate's timeout stands still meanwhile; the abort signal does not. */
+  untimed<T>(answer: PromiseLike<T>): Promise<T>;
 }
 
 /** What became of a call that the gate allowed. */
@@ -35,6 +40,8 @@ export interface Guard {
   check(call: Call, view: View): Verdict | Promise<Verdict>;
   /** Runs when a tool is bound to the gate. Throw to refuse the tool. */
   bind?(tool: { name: string; schema?: JsonSchema }): ToolNotes | undefined;
+  /** The limits that it would charge for such a call, so that users can read what is left. */
+  limits?(call: Partial<Call>, now: number): Limit[];
   /** Runs just before an allowed tool starts, and is not awaited. Throw to stop the call. */
   start?(call: Call): void;
   /** Runs once for a call that this guard did not deny, when its fate is known. Errors are ignored. */

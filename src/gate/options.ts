@@ -3,8 +3,8 @@ import type { Signer } from "../log/keys.ts";
 import type { Call, Identity } from "./call.ts";
 import type { Decision } from "./decision.ts";
 import type { Guard } from "./guard.ts";
+import { isId } from "./ids.ts";
 import type { Store } from "./store.ts";
-import { isId } from "./verdict.ts";
 
 // Declared as a method, so that a host may say which arguments it expects: `Call<{ id: string }>`.
 type FactFinder = { find(call: Call): unknown }["find"];

@@ -12,10 +12,10 @@ import { type Attempt, describe, failure } from "./describe.ts";
 import { detailsOf } from "./details.ts";
 import { findToolwardenError, GuardError, ToolDeniedError } from "./errors.ts";
 import type { Guard, Outcome } from "./guard.ts";
+import { isId } from "./ids.ts";
 import { DEFAULT_TIMEOUT_MS, type GateOptions } from "./options.ts";
 import { isUnchanged } from "./snapshot.ts";
 import type { Tool } from "./tool.ts";
-import { isId } from "./verdict.ts";
 import { storeFailure, type Writer } from "./writer.ts";
 
 /** After a failure, how much longer its receipt and report are waited for. */

@@ -11,10 +11,23 @@ export interface StoredEntry {
   nodes: Buffer;
 }
 
+/** Up to `limit` keys from `from` on and below `to`. Keys are ASCII, and sort by their bytes. */
+export interface KeyRange {
+  from: string;
+  to: string;
+  limit: number;
+}
+
+export type Row = [key: string, value: string];
+
 /** Reads see committed data only. */
 export interface StoreReader {
   /** The values under these keys, in the same order. */
   get(keys: readonly string[]): Promise<(string | undefined)[]>;
+  /** The rows of each range, in order of key. */
+  scan(ranges: readonly KeyRange[]): Promise<Row[][]>;
+  /** The entries at these indexes, in the same order. */
+  entriesAt(indexes: readonly number[]): Promise<(StoredEntry | undefined)[]>;
   /** Entries from this index on, in order. It may stop short of `limit`, but only the end gives none. */
   entries(from: number, limit: number): Promise<StoredEntry[]>;
   /** The `nodes` of the entries at these indexes, in the same order. */
@@ -34,11 +47,15 @@ export interface Store extends StoreReader {
   /**
    * Takes the store's one write lock, runs `work` with the store's clock in epoch milliseconds, and
    * resolves once its writes are durable. It gives up, and frees the lock, after `timeoutMs`.
+   * `work` reads `firstKeys` before all else, so a store may fetch them along with the lock.
    */
   transact(
     work: (reader: StoreReader, now: number) => Promise<Writes>,
     timeoutMs: number,
+    firstKeys?: readonly string[],
   ): Promise<void>;
+  /** The store's clock, in epoch milliseconds. It decides expiry and windows. */
+  now(): Promise<number>;
   /** Removes the copies of erased data that the engine still holds, as far as it can. */
   scrub(): Promise<void>;
   close(): Promise<void>;

@@ -1,10 +1,10 @@
 import type { Call } from "./call.ts";
 import type { Guard } from "./guard.ts";
+import { isId, MAX_ID_LENGTH } from "./ids.ts";
 import type { GateOptions } from "./options.ts";
 import { compileSchema, type Schema, type ToolSchema } from "./schema.ts";
 import { markedFields, Secrets } from "./secrets.ts";
 import { ruleName } from "./tool-name.ts";
-import { isId, MAX_ID_LENGTH } from "./verdict.ts";
 
 export interface ToolOptions<Result = unknown> {
   tool: string;

@@ -1,4 +1,7 @@
 import { isRecord } from "../log/json.ts";
+import { faultInTerms, type Terms } from "./approvals/terms.ts";
+import { isId, isIdList } from "./ids.ts";
+import { type Charge, faultInCharge } from "./limits/charge.ts";
 
 interface Grounds {
   /** The ids of the rules behind the verdict. They go into the receipt. */
@@ -11,6 +14,8 @@ interface Grounds {
 
 export interface Allow extends Grounds {
   effect: "allow";
+  /** Settled in the receipt's own commit. The call is denied unless all of them fit. */
+  charges?: Charge[];
 }
 
 export interface Deny extends Grounds {
@@ -20,18 +25,12 @@ export interface Deny extends Grounds {
   error?: Error;
 }
 
-/** What an approval must meet. */
-export interface Terms {
-  reason?: string;
-  roles?: string[];
-  quorum?: number;
-  expiresIn?: string;
-}
-
 export interface Ask extends Grounds {
   effect: "ask";
   reason?: string;
+  /** Each must be met. In a preview, none means that the guard will ask someone by itself. */
   terms: Terms[];
+  charges?: Charge[];
 }
 
 export type Verdict = Allow | Deny | Ask;
@@ -65,21 +64,19 @@ export function faultInVerdict(answer: unknown): string | undefined {
   ) {
     return "its evidence must map names to ids";
   }
-  return undefined;
-}
-
-export const MAX_ID_LENGTH = 512;
-
-/** Whether a value is fit to stand in a receipt. */
-export function isId(value: unknown): value is string {
   return (
-    typeof value === "string" &&
-    value.length > 0 &&
-    value.length <= MAX_ID_LENGTH &&
-    value.isWellFormed()
+    faultInList("terms", answer.terms, faultInTerms) ??
+    faultInList("charges", answer.charges, faultInCharge)
   );
 }
 
-export function isIdList(value: unknown): value is string[] {
-  return Array.isArray(value) && value.every(isId);
+function faultInList(
+  name: string,
+  list: unknown,
+  faultIn: (item: Record<string, unknown>) => string | undefined,
+): string | undefined {
+  if (list === undefined) return undefined;
+  if (!Array.isArray(list) || !list.every(isRecord)) return `its ${name} must be a list of objects`;
+  const fault = list.map(faultIn).find((found) => found !== undefined);
+  return fault && `in its ${name}, ${fault}`;
 }

@@ -6,8 +6,9 @@ import { LookUp } from "../asap/look-up.ts";
 import { fetchManifest } from "../asap/manifest.ts";
 import { sameProviderOrigin } from "../asap/provider-scope.ts";
 import type { Guard } from "../gate/guard.ts";
+import { isId } from "../gate/ids.ts";
 import { assertKnownKeys } from "../gate/known-keys.ts";
-import { allow, deny, isId, type Verdict } from "../gate/verdict.ts";
+import { allow, deny, type Verdict } from "../gate/verdict.ts";
 import { isRecord } from "../log/json.ts";
 
 export interface JwtScopeOptions {

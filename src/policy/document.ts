@@ -1,7 +1,7 @@
 // The shape of a policy file.
 import * as z from "zod";
+import { MAX_ID_LENGTH } from "../gate/ids.ts";
 import { looseName } from "../gate/tool-name.ts";
-import { MAX_ID_LENGTH } from "../gate/verdict.ts";
 import { type Problems, valueAt } from "./error.ts";
 
 export const POLICY_VERSION = 1;

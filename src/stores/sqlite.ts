@@ -2,6 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type Database from "better-sqlite3";
 import {
   assertKnownFormat,
+  type KeyRange,
+  type Row,
   type Store,
   type StoredEntry,
   StoreError,
@@ -13,14 +15,17 @@ import { isBusy, openDatabase } from "./sqlite-file.ts";
 export interface SqliteOptions {
   /** Open an existing store, and change nothing in it. */
   readOnly?: boolean;
+  /** Epoch milliseconds, for tests. */
+  clock?(): number;
 }
 
 const READ_TIMEOUT_MS = 5000;
 const PAGE_BYTES = 8 * 1024 * 1024;
+const ENTRIES = 'SELECT position AS "index", receipt, details, nodes FROM receipts';
 
 /** A store in one SQLite file, which several processes on one machine may share. */
 export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
-  return new SqliteStore(openDatabase(path, options.readOnly ?? false));
+  return new SqliteStore(openDatabase(path, options.readOnly ?? false), options.clock);
 }
 
 class SqliteStore implements Store {
@@ -29,7 +34,10 @@ class SqliteStore implements Store {
   /** Transactions on this connection take turns. */
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(db: Database.Database) {
+  constructor(
+    db: Database.Database,
+    private readonly clock = () => Date.now(),
+  ) {
     this.#db = db;
     this.#sql = prepare(db);
   }
@@ -37,6 +45,18 @@ class SqliteStore implements Store {
   // A transaction writes only in its last, synchronous step, so these never see uncommitted rows.
   get(keys: readonly string[]): Promise<(string | undefined)[]> {
     return whenFree(() => keys.map((key) => this.#sql.get.get(key)));
+  }
+
+  scan(ranges: readonly KeyRange[]): Promise<Row[][]> {
+    return whenFree(() => ranges.map(({ from, to, limit }) => this.#sql.scan.all(from, to, limit)));
+  }
+
+  entriesAt(indexes: readonly number[]): Promise<(StoredEntry | undefined)[]> {
+    return whenFree(() => indexes.map((index) => this.#sql.entry.get(index)));
+  }
+
+  async now(): Promise<number> {
+    return this.clock();
   }
 
   nodes(indexes: readonly number[]): Promise<(Buffer | undefined)[]> {
@@ -65,7 +85,7 @@ class SqliteStore implements Store {
       try {
         // A newer release may have migrated the file since this process opened it.
         assertKnownFormat(this.#sql.format.get() ?? 0, this.#db.name);
-        this.#write(await work(this, Date.now()));
+        this.#write(await work(this, this.clock()));
       } finally {
         if (this.#db.inTransaction) this.#sql.rollback.run();
       }
@@ -117,14 +137,19 @@ function prepare(db: Database.Database) {
     rollback: db.prepare("ROLLBACK"),
     format: db.prepare<[], number>("PRAGMA user_version").pluck(),
     get: db.prepare<[string], string>("SELECT value FROM state WHERE key = ?").pluck(),
+    scan: db
+      .prepare<[string, string, number], Row>(
+        "SELECT key, value FROM state WHERE key >= ? AND key < ? ORDER BY key LIMIT ?",
+      )
+      .raw(),
+    entry: db.prepare<[number], StoredEntry>(`${ENTRIES} WHERE position = ?`),
     put: db.prepare(
       "INSERT INTO state VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
     ),
     remove: db.prepare("DELETE FROM state WHERE key = ?"),
     nodes: db.prepare<[number], Buffer>("SELECT nodes FROM receipts WHERE position = ?").pluck(),
     entries: db.prepare<[number, number], StoredEntry>(
-      `SELECT position AS "index", receipt, details, nodes FROM receipts
-       WHERE position >= ? ORDER BY position LIMIT ?`,
+      `${ENTRIES} WHERE position >= ? ORDER BY position LIMIT ?`,
     ),
     append: db.prepare(
       "INSERT INTO receipts (position, receipt, details, nodes) VALUES (?, ?, ?, ?)",

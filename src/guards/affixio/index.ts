@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
+import type { Terms } from "../../gate/approvals/terms.ts";
 import type { Call } from "../../gate/call.ts";
 import { detailsOf } from "../../gate/details.ts";
 import type { Guard } from "../../gate/guard.ts";
+import { isId } from "../../gate/ids.ts";
 import { assertKnownKeys } from "../../gate/known-keys.ts";
 import { UnfitData } from "../../gate/snapshot.ts";
-import { allow, ask, deny, isId, type Terms, type Verdict } from "../../gate/verdict.ts";
+import { allow, ask, deny, type Verdict } from "../../gate/verdict.ts";
 import { canonicalJson, digest, isRecord } from "../../log/json.ts";
 import { ToolSet } from "../../policy/tool-set.ts";
 import { type PaymentOptions, paymentOf, rulesOf } from "./payment.ts";

@@ -1,8 +1,9 @@
 // The evaluator, with the helpers that a lowered condition calls where plain CEL is too lenient.
 import { Environment } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
+import { zoneOffset } from "../../gate/time.ts";
 import { ruleName } from "../../gate/tool-name.ts";
-import { TIME_PARTS, zoneOffset } from "./time.ts";
+import { TIME_PARTS } from "./time.ts";
 import { kindOf, nameOf, Unevaluable } from "./values.ts";
 
 /** What one evaluation may spend. A step is about one operator applied once. */

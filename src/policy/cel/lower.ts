@@ -4,6 +4,7 @@
 // kind that the condition expects. A wrong kind is then an error, which `&&` and `||` treat as CEL
 // says. What cannot be flattened goes through the helpers in environment.ts.
 import type { ASTNode } from "@marcbachmann/cel-js";
+import { zoneOffset } from "../../gate/time.ts";
 import { ruleName } from "../../gate/tool-name.ts";
 import { compilePattern, environment } from "./environment.ts";
 import { FUNCTIONS, LOOPS, METHODS, type Signature, TYPE_NAMES } from "./functions.ts";
@@ -15,7 +16,6 @@ import {
   staticKind,
   stringOf,
 } from "./syntax.ts";
-import { zoneOffset } from "./time.ts";
 import { type Kind, nameOf } from "./values.ts";
 
 /** A flat variable, and the field that it stands for. */
