@@ -238,6 +238,43 @@ describe("the gate", () => {
     expect(queries()).toEqual(["Pay"]);
   });
 
+  test.each(["desk", "bank"])("guardAgent alone stops a send, in a run from %s", async (root) => {
+    const agents = await setUp([toBank()]);
+    const gate = guard([jwtScope({ audience: "urn:asap:agent:other" })]);
+    const error = await failureOf(run(guardAgent(agents[root], gate), "Pay"));
+    expect(error.decision).toMatchObject({ tool: "handoff:bank", effect: "deny" });
+    expect(agents.queries()).toEqual([]);
+  });
+
+  test("a second gate's denial tells the first that nothing started", async () => {
+    const { gate, log } = durable();
+    const { desk, queries } = await setUp([toBank()], { gate });
+    await expect(run(guardAgent(desk, guard([closed])), "Pay")).rejects.toThrow("Closed");
+    expect(await log()).toMatchObject([{ effect: "allow" }, { status: "not-started" }]);
+    expect(queries()).toEqual([]);
+  });
+
+  test("two gates both see each token that is sent, on a retry too", async () => {
+    const { client, provider } = await connect();
+    const [sent, first, second] = [[], [], []];
+    const reader = (seen) => {
+      const check = async (_call, view) => {
+        seen.push(`Bearer ${(await view.token()).value}`);
+        return allow();
+      };
+      return guard([{ name: "reader", check }]);
+    };
+    const busyOnce = async (url, init) =>
+      init.method === "POST" && sent.push(new Headers(init.headers).get("authorization")) === 1
+        ? new Response("{}", { status: 429, headers: { "retry-after": "0" } })
+        : fetch(url, init);
+    const options = { gate: reader(first), model: new ScriptedModel(["Done"]) };
+    const bank = await asapAsRemoteAgent({ ...client, fetch: busyOnce }, provider.url, options);
+    await run(guardAgent(bank, reader(second)), "Pay");
+    expect(new Set(sent).size).toBe(2);
+    expect([first, second]).toEqual([sent, sent]);
+  });
+
   test("a history that looks answered is judged all the same", async () => {
     const { desk } = await setUp([toBank(), "Done"]);
     const { history } = await run(desk, "Pay");

@@ -4,7 +4,6 @@ import type { Agent, AgentInputItem, Model, ModelRequest, RunContext } from "@op
 import { FatalError } from "../../asap/errors.ts";
 import { asObject } from "../../asap/json.ts";
 import { GuardError } from "../../gate/errors.ts";
-import { markGuarded } from "./marks.ts";
 import { answerMessage, delegatedRequest, keepTask, taskIn, transferIn } from "./remote-input.ts";
 import { currentRun, type Run } from "./remote-run.ts";
 import { bindHandoff, type Remote, type SendHandoff } from "./remote-send.ts";
@@ -23,7 +22,7 @@ interface Visit {
 export function sendOnStart<Context>(agent: Agent<Context>, remote: Remote): Agent<Context> {
   const { emit, getSystemPrompt, clone } = agent;
   if ([emit, getSystemPrompt, clone].some((seam) => typeof seam !== "function")) throw seamGone();
-  const send = bindHandoff(agent.name, remote);
+  const send = bindHandoff(agent, remote);
   const visits = new WeakMap<Run, Visit>();
   let { model } = agent;
 
@@ -63,7 +62,6 @@ export function sendOnStart<Context>(agent: Agent<Context>, remote: Remote): Age
   });
 
   agent.clone = (config) => sendOnStart(clone.call(agent, { model, ...config }), remote);
-  markGuarded(agent, remote.gate);
   return agent;
 }
 

@@ -1,13 +1,16 @@
 // One handoff on its way through the gate.
 import { randomUUID } from "node:crypto";
 import type { RunContext } from "@openai/agents";
-import type { Connection } from "../../asap/client.ts";
+import type { Connection, RequestOptions } from "../../asap/client.ts";
 import { credentialOf } from "../../asap/http.ts";
 import type { JsonObject } from "../../asap/json.ts";
 import { fetchManifest } from "../../asap/manifest.ts";
 import { sendAsapEnvelope } from "../../asap/send.ts";
 import { isGateError } from "../../gate/errors.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { BoundTool, Gate } from "../../gate/gate.ts";
+import type { Outcome } from "../../gate/guard.ts";
+import type { Admission } from "../../gate/path.ts";
+import { remoteAgents, wardsOf } from "./agent/ward.ts";
 import { callerOf } from "./marks.ts";
 import {
   type AsapRemoteAgentMode,
@@ -44,24 +47,38 @@ const schema = {
   additionalProperties: false,
 };
 
-export function bindHandoff(name: string, remote: Remote): SendHandoff {
-  const { provider, connection, mode, address, gate } = remote;
-  const bound = gate.bind({ tool: `handoff:${name}`, provider: provider.href, schema });
+/** A handoff passes the agent's own gate, and every gate that `guardAgent` has put over the agent. */
+export function bindHandoff(agent: { readonly name: string }, remote: Remote): SendHandoff {
+  const { provider, connection, mode, address } = remote;
+  const tool = `handoff:${agent.name}`;
+  const bindings = new WeakMap<object, BoundTool>();
+  const bindTo = (gate: Remote["gate"]): BoundTool => {
+    const bound = bindings.get(gate) ?? gate.bind({ tool, provider: provider.href, schema });
+    bindings.set(gate, bound);
+    return bound;
+  };
+  bindTo(remote.gate);
+  remoteAgents.set(agent, bindTo);
   let { recipient } = address;
 
   return async ({ query, context, signal: runSignal, onSend }) => {
-    const { call, token, settle } = await bound.admit(
-      { query },
-      {
-        context,
-        signal: AbortSignal.any([remote.signal, runSignal].filter((given) => given !== undefined)),
-        agent: callerOf(context),
-        credential: credentialOf(connection.agentJwt, provider),
-      },
-    );
-    const request = { ...connection, agentJwt: token, signal: call.signal };
+    const gates = new Set([remote.gate, ...(wardsOf.get(agent) ?? []).map(({ gate }) => gate)]);
+    const signals = [remote.signal, runSignal].filter((given) => given !== undefined);
+    let request: RequestOptions = { ...connection, signal: AbortSignal.any(signals) };
+    const admissions: Admission[] = [];
+    const settle = (outcome: Outcome): void => {
+      for (const admission of admissions) admission.settle(outcome);
+    };
     let hasLeft = false;
     try {
+      for (const gate of gates) {
+        // Each gate draws its tokens from the one before, so all of them see the one that is sent.
+        const credential = credentialOf(request.agentJwt, provider);
+        const attempt = { context, agent: callerOf(context), credential, signal: request.signal };
+        const admission = await bindTo(gate).admit({ query }, attempt);
+        admissions.push(admission);
+        request = { ...connection, agentJwt: admission.token, signal: admission.call.signal };
+      }
       // After the decision, so that a denied handoff makes no request at all.
       recipient ??= (await fetchManifest(provider, request)).id;
       const draft = { ...address, recipient, mode, providerUrl: provider, turnInput: query };
@@ -72,7 +89,7 @@ export function bindHandoff(name: string, remote: Remote): SendHandoff {
       settle({ status: "ran", result });
       return result;
     } catch (error) {
-      const mayHaveRun = hasLeft && (!isGateError(error) || error === call.signal?.reason);
+      const mayHaveRun = hasLeft && (!isGateError(error) || error === request.signal?.reason);
       settle({ status: mayHaveRun ? "failed" : "not-started", error });
       throw error;
     }

@@ -4,7 +4,7 @@ import { GuardError } from "../../../gate/errors.ts";
 import { isGuardedBy } from "../marks.ts";
 import { agentBehind, isAgentTool } from "./agent-tool.ts";
 import { offeredHandoff } from "./handoff.ts";
-import { type AnyAgent, bind, missingSeam, type Ward, wardsOf } from "./ward.ts";
+import { type AnyAgent, bind, missingSeam, remoteAgents, type Ward, wardsOf } from "./ward.ts";
 
 const SEAMS = ["getAllTools", "getEnabledHandoffs", "getSystemPrompt", "clone", "on"] as const;
 
@@ -20,10 +20,11 @@ export function survey(root: AnyAgent, ward: Ward): Set<AnyAgent> {
   };
   for (const agent of agents) {
     assertSeams(agent);
+    remoteAgents.get(agent)?.(ward.gate);
     for (const tool of agent.tools) add(inspectTool(agent, tool, ward));
     for (const entry of agent.handoffs) {
       const [target, via] = "onInvokeHandoff" in entry ? [entry.agent, entry] : [entry];
-      if (!isGuardedBy(target, ward.gate)) bind(ward, offeredHandoff(target, via));
+      if (!remoteAgents.has(target)) bind(ward, offeredHandoff(target, via));
       add(target);
     }
   }

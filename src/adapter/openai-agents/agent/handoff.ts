@@ -1,9 +1,9 @@
 import { Agent, type Handoff, handoff, type RunContext } from "@openai/agents";
 import { GuardError } from "../../../gate/errors.ts";
-import { isGuardedBy, noteCaller } from "../marks.ts";
+import { noteCaller } from "../marks.ts";
 import { type Admitted, admitAll } from "./admit.ts";
 import { dropOptionalNulls } from "./strict.ts";
-import { type AnyAgent, missingSeam, type Offered, wardsOf } from "./ward.ts";
+import { type AnyAgent, missingSeam, type Offered, remoteAgents, wardsOf } from "./ward.ts";
 import { reporting } from "./watch.ts";
 
 export type AnyHandoff = Handoff<unknown, AnyAgent["outputType"]>;
@@ -34,7 +34,7 @@ export function coverHandoff(
   async function admit(target: AnyAgent, context: RunContext, input: string): Promise<Admitted> {
     reach(target);
     const offered = offeredHandoff(target, original);
-    const wards = wardsOf.get(from)?.filter(({ gate }) => !isGuardedBy(target, gate)) ?? [];
+    const wards = remoteAgents.has(target) ? [] : (wardsOf.get(from) ?? []);
     const args = isStock && !offered.parameters ? {} : argumentsOf(input, offered);
     const admitted = await admitAll(wards, offered, args, { context, agent: from.name });
     if ("error" in admitted) throw admitted.error;

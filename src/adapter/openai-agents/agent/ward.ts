@@ -19,6 +19,12 @@ export interface Ward extends GuardAgentOptions {
 
 export const wardsOf = new WeakMap<object, readonly Ward[]>();
 
+/**
+ * Agents that stand for a provider, and how each binds its handoff to a gate. Only they know what is
+ * sent and with which token, so they ask the gates over them themselves.
+ */
+export const remoteAgents = new WeakMap<object, (gate: Ward["gate"]) => BoundTool>();
+
 /** A tool or a handoff, as the model is shown it. */
 export interface Offered {
   readonly name: string;
