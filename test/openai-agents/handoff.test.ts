@@ -34,6 +34,7 @@ const lookUp = (more = {}) =>
     execute: () => "PRIVATE",
     ...more,
   });
+const ASK_BANK = { tool: "bank", args: { input: "Pay" } };
 const LOOK_UP = { tool: "look_up", args: {} };
 
 /** A desk agent that can hand off to a bank. One script plays both. */
@@ -273,6 +274,24 @@ describe("the gate", () => {
     await run(guardAgent(bank, reader(second)), "Pay");
     expect(new Set(sent).size).toBe(2);
     expect([first, second]).toEqual([sent, sent]);
+  });
+
+  test("a send names the agent whose tool made it, not an earlier handoff's", async () => {
+    const { gate, log } = durable();
+    const script = [{ tool: "transfer_to_intern", args: {} }, ASK_BANK, "Paid", "Done"];
+    const { bank, model } = await setUp(script, { gate });
+    const intern = new Agent({ name: "intern", model, tools: [bank.asTool({})] });
+    await run(guardAgent(new Agent({ name: "boss", model, handoffs: [intern] }), gate), "Pay");
+    expect((await log()).find(({ tool }) => tool === "handoff:bank").agent).toBe("intern");
+  });
+
+  test("a denied handoff that is resumed is judged again, under the same name", async () => {
+    const { gate, log } = durable([closed]);
+    const { desk } = await setUp([toBank()], { gate });
+    const denied = await run(guardAgent(desk, gate), "Pay", { stream: true });
+    await failureOf(denied.completed);
+    await expect(run(desk, denied.state)).rejects.toMatchObject({ code: "TOOL_DENIED" });
+    expect((await log()).map(({ agent }) => agent)).toEqual(["desk", "desk"]);
   });
 
   test("a history that looks answered is judged all the same", async () => {

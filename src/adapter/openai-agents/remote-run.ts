@@ -1,6 +1,7 @@
 // The SDK tells an agent neither its run's signal nor which run it is in: runs can share a context.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { type ModelProvider, Runner, RunState } from "@openai/agents";
+import { enclosingAgent } from "./agent/watch.ts";
 
 /** One call of `run()`. */
 export interface Run {
@@ -8,6 +9,8 @@ export interface Run {
   readonly modelProvider: ModelProvider;
   /** For a run that resumes from saved state, the agent that it stopped in. */
   readonly resumedAt?: object;
+  /** The agent that handed off last, or else the one whose tool began this run. */
+  caller?: string;
 }
 
 const runs = new AsyncLocalStorage<Run>();
@@ -22,10 +25,15 @@ export function watchRuns(): void {
   const { run } = Runner.prototype;
   Runner.prototype.run = function (this: Runner, ...args: Parameters<typeof run>) {
     const [, input, options] = args;
+    const state = input instanceof RunState ? input : undefined;
+    const handedOff = state?._generatedItems.findLast(
+      (item) => item.type === "handoff_output_item",
+    );
     const noted = {
       signal: options?.signal,
       modelProvider: this.config.modelProvider,
-      resumedAt: input instanceof RunState ? input._currentAgent : undefined,
+      resumedAt: state?._currentAgent,
+      caller: handedOff?.sourceAgent.name ?? enclosingAgent(),
     };
     return runs.run(noted, () => run.apply(this, args));
   } as typeof run;

@@ -45,7 +45,7 @@ export function sendOnStart<Context>(agent: Agent<Context>, remote: Remote): Age
       const visit = visits.get(run) ?? (run.resumedAt === agent ? {} : undefined);
       if (!visit) throw seamGone();
       visits.set(run, visit);
-      await handOff(send, visit, context as RunContext, run.signal);
+      await handOff(send, visit, context as RunContext, run);
     }
     return getSystemPrompt.call(agent, context);
   };
@@ -69,7 +69,7 @@ async function handOff(
   send: SendHandoff,
   visit: Visit,
   context: RunContext,
-  signal: AbortSignal | undefined,
+  run: Run,
 ): Promise<void> {
   const input = visit.unsent;
   if (!input) return;
@@ -94,7 +94,7 @@ async function handOff(
   const result = await send({
     query,
     context,
-    signal,
+    run,
     onSend(envelope) {
       Reflect.set(state, "lastAsapHandoffEnvelope", envelope); // A frozen context goes without.
       if (transfer) keepTask(transfer, { status: "sent" });

@@ -11,13 +11,13 @@ import type { BoundTool, Gate } from "../../gate/gate.ts";
 import type { Outcome } from "../../gate/guard.ts";
 import type { Admission } from "../../gate/path.ts";
 import { remoteAgents, wardsOf } from "./agent/ward.ts";
-import { callerOf } from "./marks.ts";
 import {
   type AsapRemoteAgentMode,
   type AsapTaskAddress,
   draftTaskRequestEnvelopeForRemoteAgent,
   taskResultOf,
 } from "./remote-envelope.ts";
+import type { Run } from "./remote-run.ts";
 
 /** Where an agent's handoffs go, and what stands in front of them. */
 export interface Remote {
@@ -32,7 +32,7 @@ export interface Remote {
 interface Handoff {
   readonly query: string;
   readonly context: RunContext;
-  readonly signal?: AbortSignal;
+  readonly run: Run;
   /** Called once the gate has allowed it, just before it leaves. */
   onSend(envelope: JsonObject): void;
 }
@@ -61,9 +61,9 @@ export function bindHandoff(agent: { readonly name: string }, remote: Remote): S
   remoteAgents.set(agent, bindTo);
   let { recipient } = address;
 
-  return async ({ query, context, signal: runSignal, onSend }) => {
+  return async ({ query, context, run, onSend }) => {
     const gates = new Set([remote.gate, ...(wardsOf.get(agent) ?? []).map(({ gate }) => gate)]);
-    const signals = [remote.signal, runSignal].filter((given) => given !== undefined);
+    const signals = [remote.signal, run.signal].filter((given) => given !== undefined);
     let request: RequestOptions = { ...connection, signal: AbortSignal.any(signals) };
     const admissions: Admission[] = [];
     const settle = (outcome: Outcome): void => {
@@ -74,7 +74,7 @@ export function bindHandoff(agent: { readonly name: string }, remote: Remote): S
       for (const gate of gates) {
         // Each gate draws its tokens from the one before, so all of them see the one that is sent.
         const credential = credentialOf(request.agentJwt, provider);
-        const attempt = { context, agent: callerOf(context), credential, signal: request.signal };
+        const attempt = { context, agent: run.caller, credential, signal: request.signal };
         const admission = await bindTo(gate).admit({ query }, attempt);
         admissions.push(admission);
         request = { ...connection, agentJwt: admission.token, signal: admission.call.signal };

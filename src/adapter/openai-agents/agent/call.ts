@@ -52,7 +52,7 @@ async function run(admitted: Admitted, call: ToolCall, details: Details): Promis
   if (signal?.aborted) admitted.settle({ status: "not-started", error: signal.reason });
   signal?.throwIfAborted();
   signal?.addEventListener("abort", onAbort);
-  const seen: Watch = {};
+  const seen: Watch = { agent: call.agent };
   try {
     const result = await admitted.enclose(() =>
       watch(seen, () => invoke.call(tool, context, input, details)),

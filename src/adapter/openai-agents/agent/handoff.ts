@@ -1,6 +1,6 @@
 import { Agent, type Handoff, handoff, type RunContext } from "@openai/agents";
 import { GuardError } from "../../../gate/errors.ts";
-import { noteCaller } from "../marks.ts";
+import { currentRun } from "../remote-run.ts";
 import { type Admitted, admitAll } from "./admit.ts";
 import { dropOptionalNulls } from "./strict.ts";
 import { type AnyAgent, missingSeam, type Offered, remoteAgents, wardsOf } from "./ward.ts";
@@ -45,7 +45,6 @@ export function coverHandoff(
     const early = isStock ? await admit(original.agent, context, input) : undefined;
     let target: AnyAgent;
     try {
-      noteCaller(context, from.name);
       target = await original.onInvokeHandoff(context, input);
       if (!(target instanceof Agent)) throw new TypeError("A handoff must return an Agent");
     } catch (error) {
@@ -55,7 +54,8 @@ export function coverHandoff(
     const asDeclared = target === original.agent ? early : undefined;
     if (!asDeclared) early?.settle({ status: "failed" });
     (asDeclared ?? (await admit(target, context, input))).settle({ status: "ran" });
-    noteCaller(context, from.name);
+    const run = currentRun();
+    if (run) run.caller = from.name;
     judged.set(context, (judged.get(context) ?? new WeakSet()).add(target));
     return target;
   }

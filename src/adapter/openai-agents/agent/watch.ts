@@ -4,6 +4,8 @@ import { getCurrentSpan } from "@openai/agents";
 import { findToolwardenError, type ToolwardenError } from "../../../gate/errors.ts";
 
 export interface Watch {
+  /** The agent that called the tool. */
+  readonly agent: string;
   /** The SDK caught an error: from the tool, or from its schema before the tool began. */
   swallowed?: "failed" | "not-started";
   /** The first error of ours that left a guarded agent which the tool ran. */
@@ -31,6 +33,9 @@ export function watch<T>(seen: Watch, run: () => T): T {
   }
   return watching.run(seen, run);
 }
+
+/** The agent whose tool is running here. */
+export const enclosingAgent = (): string | undefined => watching.getStore()?.agent;
 
 /** Runs part of a guarded agent, and shows an error of ours to the tool that runs that agent. */
 export async function reporting<T>(run: () => T): Promise<Awaited<T>> {
