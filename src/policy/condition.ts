@@ -26,6 +26,11 @@ export const CALL_VARIABLES: Record<string, JsonSchema> = {
   now: { type: "timestamp" },
 };
 
+export const APPROVER_VARIABLES: Record<string, JsonSchema> = {
+  ...CALL_VARIABLES,
+  approver: PERSON,
+};
+
 /** `tool` is the call's name as rules spell it. */
 export function scopeOf(call: Call, tool: string, now: number): Scope {
   const { args, facts, principal, tenant, agent, session } = call;
