@@ -13,10 +13,18 @@ export function jsonOption(): Option {
   return new Option("--json", "print the answer as JSON");
 }
 
+/** Opens the store that `--store` names. Unless it is only read, a missing one is created. */
+export async function openStore(
+  location: string,
+  { readOnly }: { readOnly: boolean },
+): Promise<Store> {
+  const { sqliteStore } = await import("../stores/sqlite.ts");
+  return sqliteStore(location, { readOnly });
+}
+
 /** Opens a store that exists, for reading only. */
 export async function reading<T>(location: string, use: (store: Store) => Promise<T>): Promise<T> {
-  const { sqliteStore } = await import("../stores/sqlite.ts");
-  const store = sqliteStore(location, { readOnly: true });
+  const store = await openStore(location, { readOnly: true });
   try {
     return await use(store);
   } finally {
