@@ -13,6 +13,7 @@ import { jwtScope } from "toolwarden/asap";
 import {
   asapAsRemoteAgent,
   draftTaskRequestEnvelopeForRemoteAgent,
+  findToolwardenError,
   guardAgent,
   sendAsapEnvelope,
 } from "toolwarden/openai-agents";
@@ -115,6 +116,26 @@ describe.each([false, true])("with stream: %s", (stream) => {
     await finish(desk, "Two", { session });
     expect(queries()).toEqual(["One", "Two"]);
     expect(answersSeen()).toEqual([0, 1, 1, 2]);
+  });
+
+  describe.each([false, true])("as a tool, with guardAgent: %s", (isGuarded) => {
+    const denying = (name) => (call) => (call.tool === name ? deny("Closed") : allow());
+    test.each([
+      ["TOOL_DENIED", "handoff:bank", answer],
+      ["TOOL_DENIED", "transfer", answer],
+      ["TASK_FAILED", "nothing", () => ({ status: "failed" })],
+      ["Done", "nothing", answer],
+    ])("the host gets %s when %s is denied", async (end, denied, task) => {
+      const gate = guard([{ name: "picky", check: denying(denied) }]);
+      const { bank } = await setUp([pay(5), "Paid"], { gate, task });
+      const tools = [bank.asTool({ onStream: stream ? () => {} : undefined })];
+      const desk = new Agent({ name: "desk", model: new ScriptedModel([ASK_BANK, "Done"]), tools });
+      const outcome = await finish(isGuarded ? guardAgent(desk, gate) : desk, "Pay").then(
+        (result) => result.finalOutput,
+        (error) => findToolwardenError(error)?.code,
+      );
+      expect(outcome).toBe(end);
+    });
   });
 
   test.each([

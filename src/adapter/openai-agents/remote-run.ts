@@ -1,7 +1,7 @@
 // The SDK tells an agent neither its run's signal nor which run it is in: runs can share a context.
 import { AsyncLocalStorage } from "node:async_hooks";
-import { type ModelProvider, Runner, RunState } from "@openai/agents";
-import { enclosingAgent } from "./agent/watch.ts";
+import { type ModelProvider, Runner, RunState, StreamedRunResult } from "@openai/agents";
+import { enclosingAgent, reported, reporting } from "./agent/watch.ts";
 
 /** One call of `run()`. */
 export interface Run {
@@ -35,6 +35,11 @@ export function watchRuns(): void {
       resumedAt: state?._currentAgent,
       caller: handedOff?.sourceAgent.name ?? enclosingAgent(),
     };
-    return runs.run(noted, () => run.apply(this, args));
+    // An error of ours that ends this run is shown to the tool that began it.
+    return reporting(async () => {
+      const result = await runs.run(noted, () => run.apply(this, args));
+      if (result instanceof StreamedRunResult) result.completed.catch(reported);
+      return result;
+    });
   } as typeof run;
 }

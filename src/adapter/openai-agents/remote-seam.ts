@@ -1,9 +1,17 @@
 // Where a handoff meets the SDK. `agent_start` comes once for each handoff and holds the model's
 // input, but is not awaited. `getSystemPrompt` comes next, before that input is read, and is.
-import type { Agent, AgentInputItem, Model, ModelRequest, RunContext } from "@openai/agents";
+import type {
+  Agent,
+  AgentInputItem,
+  FunctionTool,
+  Model,
+  ModelRequest,
+  RunContext,
+} from "@openai/agents";
 import { FatalError } from "../../asap/errors.ts";
 import { asObject } from "../../asap/json.ts";
 import { GuardError } from "../../gate/errors.ts";
+import { coverTool } from "./agent/tool.ts";
 import { answerMessage, delegatedRequest, keepTask, taskIn, transferIn } from "./remote-input.ts";
 import { currentRun, type Run } from "./remote-run.ts";
 import { bindHandoff, type Remote, type SendHandoff } from "./remote-send.ts";
@@ -20,7 +28,7 @@ interface Visit {
 
 /** Makes the agent, and every clone of it, send a task whenever a run enters it. */
 export function sendOnStart<Context>(agent: Agent<Context>, remote: Remote): Agent<Context> {
-  const { emit, getSystemPrompt, clone } = agent;
+  const { emit, getSystemPrompt, clone, asTool } = agent;
   if ([emit, getSystemPrompt, clone].some((seam) => typeof seam !== "function")) throw seamGone();
   const send = bindHandoff(agent, remote);
   const visits = new WeakMap<Run, Visit>();
@@ -60,6 +68,13 @@ export function sendOnStart<Context>(agent: Agent<Context>, remote: Remote): Age
       model = next;
     },
   });
+
+  // The SDK would turn a denial or a failed task into text for the calling agent's model.
+  agent.asTool = ((options: never) => {
+    const tool = asTool.call(agent, options);
+    coverTool(tool as unknown as FunctionTool);
+    return tool;
+  }) as typeof asTool;
 
   agent.clone = (config) => sendOnStart(clone.call(agent, { model, ...config }), remote);
   return agent;

@@ -41,6 +41,16 @@ export async function guardCall(wards: readonly Ward[], call: ToolCall): Promise
   return run(admitted, call, parser ? parser.pin(details, args) : details);
 }
 
+/** No gate is in front of this call, but a refusal inside an `asTool` must still get out. */
+export async function passCall(call: ToolCall): Promise<unknown> {
+  const { tool, invoke, agent, context, input, details } = call;
+  if (!isAgentTool(tool)) return invoke.call(tool, context, input, details);
+  const seen: Watch = { agent };
+  const result = await watch(seen, () => invoke.call(tool, context, input, details));
+  if (seen.refusal) throw seen.refusal;
+  return result;
+}
+
 async function run(admitted: Admitted, call: ToolCall, details: Details): Promise<unknown> {
   const { tool, invoke, context, input } = call;
   const signal = details?.signal;

@@ -3,7 +3,7 @@
 import type { FunctionTool, ToolInputGuardrailDefinition } from "@openai/agents";
 import { GuardError } from "../../../gate/errors.ts";
 import { isGuardedBy, noteCaller } from "../marks.ts";
-import { guardCall } from "./call.ts";
+import { guardCall, passCall } from "./call.ts";
 import { type Invoke, isStock, parserOf } from "./parse.ts";
 import { wardsOf } from "./ward.ts";
 import { reporting } from "./watch.ts";
@@ -43,8 +43,8 @@ export function coverTool(tool: FunctionTool): void {
       const all = wardsOf.get(agent) ?? [];
       if (all.length > 0) noteCaller(toolCall, agent.name);
       const wards = all.filter(({ gate }) => !isGuardedBy(tool, gate));
-      if (wards.length === 0) return invoke.call(tool, context, input, details);
-      return guardCall(wards, { tool, invoke, agent: agent.name, context, input, details });
+      const call = { tool, invoke, agent: agent.name, context, input, details };
+      return wards.length === 0 ? passCall(call) : guardCall(wards, call);
     });
   fronts.set(tool.invoke, { tool, invoke });
 }
