@@ -174,9 +174,10 @@ test.each([
   expect(queries()).toEqual(["Pay"]);
 });
 
-test("nor is a run that started at the agent", async () => {
+const CONTEXTS = [{}, Object.freeze({})];
+test.each(CONTEXTS)("nor is a run that started at the agent, with context %#", async (context) => {
   const { bank, queries } = await setUp([]);
-  const broken = await run(bank, "Pay", { stream: true });
+  const broken = await run(bank, "Pay", { stream: true, context });
   await failureOf(broken.completed);
   const state = await RunState.fromString(bank, broken.state.toString());
   await expect(run(bank, state)).rejects.toMatchObject({ code: "HANDOFF_ALREADY_SENT" });

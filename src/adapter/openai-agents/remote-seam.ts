@@ -94,9 +94,9 @@ async function handOff(
   // Only saved state is believed. A history that looks answered must not get past the gate.
   const earlier = visit.isRepeat && transfer ? taskIn(transfer) : undefined;
   if (earlier?.status === "completed") return;
-  const state = asObject(context.context);
-  if (earlier || (!transfer && visit.isRepeat && state.lastAsapHandoffEnvelope)) {
-    const message = "This run sent its handoff before, and has no answer. Start a new run";
+  // With no transfer, saved state has no sure place to say whether the handoff left.
+  if (earlier || (!transfer && visit.isRepeat)) {
+    const message = "This run may have sent its handoff before, and has no answer. Start a new run";
     throw new FatalError({ taxonomyCode: "HANDOFF_ALREADY_SENT", message });
   }
   const query = delegatedRequest(input);
@@ -111,7 +111,8 @@ async function handOff(
     context,
     run,
     onSend(envelope) {
-      Reflect.set(state, "lastAsapHandoffEnvelope", envelope); // A frozen context goes without.
+      // A frozen context goes without.
+      Reflect.set(asObject(context.context), "lastAsapHandoffEnvelope", envelope);
       if (transfer) keepTask(transfer, { status: "sent" });
     },
   });
