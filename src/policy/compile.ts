@@ -1,20 +1,28 @@
+import type { Terms } from "../gate/approvals/terms.ts";
 import type { ToolNotes } from "../gate/guard.ts";
 import { compileJsonSchema, type JsonSchema } from "../gate/schema.ts";
 import { ruleName } from "../gate/tool-name.ts";
 import { canonicalJson, digest } from "../log/json.ts";
 import type { Expression } from "./cel/expression.ts";
-import { Conditions } from "./condition.ts";
+import { APPROVER_VARIABLES, Conditions } from "./condition.ts";
 import { parseDocument, type RuleDocument, type ValidDocument } from "./document.ts";
-import { type Origin, Problems } from "./error.ts";
+import { type Origin, type Place, Problems } from "./error.ts";
+import { PolicyLimit } from "./limit.ts";
 import { ToolIndex, ToolSet } from "./tool-set.ts";
 
-export interface Rule {
+interface BaseRule {
   id: string;
-  effect: "allow" | "deny";
   tools: ToolSet;
   when?: Expression;
   reason?: string;
 }
+
+export interface AskRule extends BaseRule {
+  effect: "ask";
+  terms: Terms;
+}
+
+export type Rule = AskRule | (BaseRule & { effect: "allow" | "deny" });
 
 /** The rules for one tool. */
 export interface ToolRules {
@@ -22,6 +30,8 @@ export interface ToolRules {
   name: string;
   allow: Rule[];
   deny: Rule[];
+  ask: AskRule[];
+  limits: PolicyLimit[];
 }
 
 const MAX_INDEXED_TOOLS = 10_000;
@@ -32,10 +42,12 @@ export class CompiledPolicy {
   /** Of the document's canonical JSON, so comments and layout do not change it. */
   readonly digest: string;
   readonly rules: Rule[];
+  readonly limits: PolicyLimit[];
   readonly #problems: Problems;
   readonly #conditions: Conditions;
   readonly #schemas = new Map<string, JsonSchema>();
   readonly #rules = new ToolIndex<Rule>();
+  readonly #limits = new ToolIndex<PolicyLimit>();
   readonly #index = new Map<string, ToolRules>();
 
   constructor(document: unknown, origin?: Origin) {
@@ -44,11 +56,18 @@ export class CompiledPolicy {
     this.document = parseDocument(document, this.#problems);
 
     const ids = new Set<string>();
-    this.rules = this.document.rules.map((rule, i) => {
-      if (ids.has(rule.id)) this.#problems.add(["rules", i, "id"], "this id is already taken");
-      ids.add(rule.id);
-      return this.#compileRule(rule, i);
-    });
+    for (const section of ["rules", "limits"] as const) {
+      for (const [i, { id }] of (this.document[section] ?? []).entries()) {
+        if (ids.has(id)) this.#problems.add([section, i, "id"], "this id is already taken");
+        ids.add(id);
+      }
+    }
+    this.rules = this.document.rules.map((rule, i) => this.#compileRule(rule, ["rules", i]));
+    this.limits = (this.document.limits ?? []).map(
+      (limit, i) => new PolicyLimit(limit, ["limits", i], this.#conditions),
+    );
+    for (const rule of this.rules) this.#rules.add(rule);
+    for (const limit of this.limits) this.#limits.add(limit);
     for (const [tool, schema] of Object.entries(this.document.tools ?? {}))
       this.#declare(tool, schema);
     this.#problems.raise();
@@ -59,8 +78,13 @@ export class CompiledPolicy {
     let found = this.#index.get(tool);
     if (!found) {
       const name = ruleName(tool);
-      found = { name, allow: [], deny: [] };
-      for (const rule of this.#rules.about(name)) found[rule.effect].push(rule);
+      found = { name, allow: [], deny: [], ask: [], limits: this.#limits.about(name) };
+      for (const rule of this.#rules.about(name)) {
+        if (rule.effect === "ask") found.ask.push(rule);
+        else found[rule.effect].push(rule);
+      }
+      // A request is bound to its terms, so moving a rule must not reorder them.
+      found.ask.sort((a, b) => (a.id < b.id ? -1 : 1));
       if (this.#index.size < MAX_INDEXED_TOOLS) this.#index.set(tool, found);
     }
     return found;
@@ -74,12 +98,22 @@ export class CompiledPolicy {
     return { schema: this.#schemas.get(name), secrets: this.document.secrets };
   }
 
-  #compileRule({ id, allow, deny, when, reason }: RuleDocument, i: number): Rule {
-    const tools = new ToolSet(allow ?? deny ?? [], allow ? "grants" : "restricts");
-    const rule: Rule = { id, effect: allow ? "allow" : "deny", tools, reason };
-    if (when) rule.when = this.#conditions.add(when, ["rules", i, "when"], tools, "bool");
-    this.#rules.add(rule);
-    return rule;
+  #compileRule(document: RuleDocument, place: Place): Rule {
+    const { id, allow, ask, deny, reason, approvers } = document;
+    const tools = new ToolSet(allow ?? ask ?? deny ?? [], allow ? "grants" : "restricts");
+    const when = document.when
+      ? this.#conditions.add(document.when, [...place, "when"], tools, "bool")
+      : undefined;
+    if (!ask) return { id, effect: allow ? "allow" : "deny", tools, when, reason };
+
+    if (approvers?.when) {
+      const at = [...place, "approvers", "when"];
+      this.#conditions.add(approvers.when, at, tools, "bool", APPROVER_VARIABLES);
+    }
+    // Every verdict shares these terms, so neither the document's owner nor a caller may change them.
+    const terms: Terms = { ...structuredClone(approvers), rule: id, ...(reason && { reason }) };
+    Object.freeze(terms.roles);
+    return { id, effect: "ask", tools, when, reason, terms: Object.freeze(terms) };
   }
 
   #declare(tool: string, schema: JsonSchema): void {

@@ -3,7 +3,7 @@ import type { Call } from "../gate/call.ts";
 import type { JsonSchema } from "../gate/schema.ts";
 import { compile, type Expression, type Scope } from "./cel/expression.ts";
 import type { FieldPath } from "./cel/lower.ts";
-import type { Kind } from "./cel/values.ts";
+import { Unevaluable, type Wanted } from "./cel/values.ts";
 import type { Place, Problems } from "./error.ts";
 import { misfit } from "./fields.ts";
 import { ToolIndex, type ToolSet } from "./tool-set.ts";
@@ -32,7 +32,7 @@ export const APPROVER_VARIABLES: Record<string, JsonSchema> = {
 };
 
 /** `tool` is the call's name as rules spell it. */
-export function scopeOf(call: Call, tool: string, now: number): Scope {
+export function scopeOf(call: Partial<Call>, tool: string | undefined, now: number): Scope {
   const { args, facts, principal, tenant, agent, session } = call;
   return { args, facts, principal, tenant, agent, tool, session, now };
 }
@@ -52,18 +52,17 @@ export class Conditions {
     source: string,
     place: Place,
     tools: ToolSet,
-    kind?: Kind,
+    kind: Wanted,
     variables = CALL_VARIABLES,
-  ): Expression | undefined {
+  ): Expression {
     let expression: Expression;
     try {
       expression = compile(source, Object.keys(variables), kind);
     } catch (error) {
-      this.problems.add(
-        place,
-        `in "${String(place.at(-1))}", ${lowerFirst((error as Error).message)}`,
-      );
-      return undefined;
+      const key = place.slice(2).filter((step) => typeof step === "string");
+      this.problems.add(place, `in "${key.join(".")}", ${lowerFirst((error as Error).message)}`);
+      // Loading goes on only to find the other problems.
+      return { source, uses: [], evaluate: () => new Unevaluable("it is not valid CEL") };
     }
     for (const use of expression.uses) {
       const found = misfit(use, variables[String(use.path[0])] ?? {});

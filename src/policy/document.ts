@@ -1,7 +1,11 @@
 // The shape of a policy file.
 import * as z from "zod";
+import { faultInTerms, type Terms } from "../gate/approvals/terms.ts";
 import { MAX_ID_LENGTH } from "../gate/ids.ts";
+import { isAmount } from "../gate/limits/charge.ts";
+import { faultInWindow, PERIODS, type Window } from "../gate/limits/window.ts";
 import { looseName } from "../gate/tool-name.ts";
+import { isRecord } from "../log/json.ts";
 import { type Problems, valueAt } from "./error.ts";
 
 export const POLICY_VERSION = 1;
@@ -22,20 +26,82 @@ const toolPatterns = z.union([toolPattern, z.array(toolPattern).min(1, "is an em
   error: "must be a tool's name, a glob, or a list of them",
 });
 
-const EFFECTS = ["allow", "deny"] as const;
+/** A value that the gate's own validator accepts. Its fault starts with the key, which is dropped. */
+function checked<T>(faultIn: (value: unknown) => string | undefined): z.ZodType<T> {
+  return z.custom<T>((value) => value !== undefined && faultIn(value) === undefined, {
+    error: ({ input }) => faultIn(input)?.replace(/^\w+ (?=must)/, ""),
+    abort: false,
+  });
+}
+
+function term<Key extends keyof Terms>(
+  key: Key,
+): z.ZodExactOptional<z.ZodType<NonNullable<Terms[Key]>>> {
+  return checked<NonNullable<Terms[Key]>>((value) =>
+    faultInTerms({ [key]: value }),
+  ).exactOptional();
+}
+
+const approvers = z.strictObject({
+  roles: term("roles"),
+  quorum: term("quorum"),
+  expiresIn: term("expiresIn"),
+  when: term("when"),
+  anyTenant: term("anyTenant"),
+});
+
+const EFFECTS = ["allow", "ask", "deny"] as const;
 
 const rule = z
   .strictObject({
     id,
     allow: toolPatterns.optional(),
+    ask: toolPatterns.optional(),
     deny: toolPatterns.optional(),
     // A condition that a program failed to fill in must not leave the rule unconditional.
     when: text.exactOptional(),
     reason: text.optional(),
+    approvers: approvers.exactOptional(),
   })
   .refine((fields) => EFFECTS.filter((effect) => fields[effect] !== undefined).length === 1, {
     error: `needs exactly one of ${EFFECTS.join(", ")}`,
+  })
+  .refine((fields) => fields.approvers === undefined || fields.ask !== undefined, {
+    path: ["approvers"],
+    error: "belongs on an ask rule. Add one for these tools, and move it there",
   });
+
+function faultInWindowKey(window: unknown): string | undefined {
+  const period = PERIODS.find((name) => name === window);
+  if (period) {
+    return `needs a time zone for a ${period} of the calendar. Write { calendar: ${period}, zone: UTC }, or a duration that slides, such as 24h`;
+  }
+  if (!isRecord(window)) return faultInWindow(window);
+  const { calendar, zone, ...rest } = window;
+  if (Object.keys(rest).length > 0 || typeof zone !== "string") {
+    return "must have a calendar and a zone, and no other key, as in { calendar: day, zone: UTC }";
+  }
+  const fault = faultInWindow({ calendar, zone });
+  return fault && `is unusable: ${fault}`;
+}
+
+const limit = z.strictObject({
+  id,
+  tools: toolPatterns,
+  when: text.exactOptional(),
+  sum: text.exactOptional(),
+  max: checked<number | string>((max) =>
+    typeof max === "string" || (typeof max === "number" && isAmount(max))
+      ? undefined
+      : "must be a number that is not below zero, or CEL that gives one",
+  ),
+  per: z
+    .union([text, z.array(text).min(1, "is an empty list")], {
+      error: "must be CEL, such as principal.id, or a list of such",
+    })
+    .exactOptional(),
+  window: checked<Window>(faultInWindowKey),
+});
 
 const documentSchema = z.strictObject({
   version: z.literal(POLICY_VERSION, {
@@ -47,9 +113,11 @@ const documentSchema = z.strictObject({
   tools: z.record(z.string(), z.record(z.string(), z.json())).optional(),
   secrets: z.array(text).optional(),
   rules: z.array(rule),
+  limits: z.array(limit).exactOptional(),
 });
 
 export type RuleDocument = z.output<typeof rule>;
+export type LimitDocument = z.output<typeof limit>;
 export type ValidDocument = z.output<typeof documentSchema>;
 
 /** A policy as an object: the same shape as the YAML or JSON file. */

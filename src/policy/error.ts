@@ -7,6 +7,8 @@ export interface Problem {
   line?: number;
   /** The id of the rule, where the problem is in one. */
   rule?: string;
+  /** The id of the limit, where the problem is in one. */
+  limit?: string;
 }
 
 /** Where a document came from. */
@@ -32,9 +34,23 @@ export class PolicyError extends Error {
   }
 }
 
-export function formatProblem({ file, line, rule, message }: Problem): string {
+export function formatProblem({ file, line, rule, limit, message }: Problem): string {
   const place = [file ?? "policy", line].filter((part) => part !== undefined).join(":");
-  return `${place}: ${rule === undefined ? "" : `rule ${JSON.stringify(rule)}: `}${message}`;
+  const [noun, id] = limit === undefined ? ["rule", rule] : ["limit", limit];
+  return `${place}: ${id === undefined ? "" : `${noun} ${JSON.stringify(id)}: `}${message}`;
+}
+
+/** A message with the file, line and id of its place. */
+export function locate(
+  document: unknown,
+  origin: Origin | undefined,
+  place: Place,
+  message: string,
+): Problem {
+  const id = valueAt(document, [...place.slice(0, 2), "id"]);
+  const isNamed = typeof place[1] === "number" && typeof id === "string";
+  const owner = isNamed && { [place[0] === "limits" ? "limit" : "rule"]: id };
+  return { file: origin?.file, line: origin?.lineOf(place), ...owner, message };
 }
 
 /** Gathers all that is wrong with a document, so that it can be mended in one go. */
@@ -47,9 +63,7 @@ export class Problems {
   ) {}
 
   add(place: Place, message: string): void {
-    const id = valueAt(this.document, [...place.slice(0, 2), "id"]);
-    const rule = typeof place[1] === "number" && typeof id === "string" ? id : undefined;
-    const problem = { file: this.origin?.file, line: this.origin?.lineOf(place), rule, message };
+    const problem = locate(this.document, this.origin, place, message);
     const last = this.list.at(-1);
     if (!last || formatProblem(last) !== formatProblem(problem)) this.list.push(problem);
   }

@@ -4,7 +4,7 @@ import { resolveRef } from "../gate/secrets.ts";
 import { formatPath } from "../gate/snapshot.ts";
 import { isRecord } from "../log/json.ts";
 import { EACH, type FieldPath, type Use } from "./cel/lower.ts";
-import { type Kind, nameOf } from "./cel/values.ts";
+import { fits, type Kind, nameOf } from "./cel/values.ts";
 
 export interface Misfit {
   message: string;
@@ -42,7 +42,11 @@ export function misfit({ path, kind, literals }: Use, schema: JsonSchema): Misfi
   }
 
   const kinds = shapes.map(kindsOf);
-  if (kind && kind !== "presence" && kinds.every((some) => some?.includes(kind) === false)) {
+  if (
+    kind &&
+    kind !== "presence" &&
+    kinds.every((some) => some?.every((one) => !fits(one, kind)))
+  ) {
     const actual = [...new Set(kinds.flatMap((some) => some ?? []))].map(nameOf).join(" or ");
     return { message: `${show(path)} is ${actual}, but it is used as ${nameOf(kind)}` };
   }

@@ -39,7 +39,7 @@ export async function readPolicyFile(file: string): Promise<{ document: unknown;
       problems.push({
         file,
         line,
-        message: /\bwhen:/.test(source) ? `${message}. ${QUOTE_IT}` : message,
+        message: /\b(when|sum|max|per):/.test(source) ? `${message}. ${QUOTE_IT}` : message,
       });
     }
   }

@@ -23,11 +23,30 @@ export class ToolSet {
     return this.names.includes(name) || (this.#pattern?.test(name) ?? false);
   }
 
+  /** Whether some tool could be in both. They must have the same purpose. */
+  overlaps(other: ToolSet): boolean {
+    return (
+      other.names.some((name) => this.has(name)) ||
+      (other.globs.length > 0 && this.names.some((name) => other.has(name))) ||
+      this.globs.some((glob) => other.globs.some((theirs) => globsMeet(glob, theirs)))
+    );
+  }
+
   /** Whether it covers no tool but these. */
   isWithin(tools: ReadonlySet<string> | undefined): boolean {
     const names = new Set([...(tools ?? [])].map(this.#spell));
     return this.globs.length === 0 && this.names.every((name) => names.has(name));
   }
+}
+
+/** Each one's stars can take up the middle of the other, so only their ends can disagree. */
+function globsMeet(a: string, b: string): boolean {
+  const head = (glob: string): string => glob.slice(0, glob.indexOf("*"));
+  const tail = (glob: string): string => glob.slice(glob.lastIndexOf("*") + 1);
+  return (
+    (head(a).startsWith(head(b)) || head(b).startsWith(head(a))) &&
+    (tail(a).endsWith(tail(b)) || tail(b).endsWith(tail(a)))
+  );
 }
 
 /** Finds what is about a tool without reading every rule, so that binding many tools stays linear. */

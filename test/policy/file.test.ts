@@ -14,6 +14,9 @@ const DOCUMENT = {
   ],
 };
 
+const ask = (approvers) => `  - { id: a, ask: pay, approvers: { ${approvers} } }`;
+const limit = (fields) => `limits:\n  - { id: cap, tools: pay, ${fields} }`;
+
 function load(content) {
   const path = join(scratch(), "policy.yaml");
   writeFileSync(path, content);
@@ -58,6 +61,25 @@ it.each([
   ["  - id: big\n    deny: x", /7: rule "big": this id is already taken/],
   ["  - id: two\n    deny: pay, refund", /8: rule "two": .*as a list/],
   ["  - id: two\n    deny: *_all", /8: .*in quotes/],
+  ["    approvers: { quorum: 2 }", /7: rule "big": "approvers" belongs on an ask rule/],
+  [ask("role: [manager]"), /7: rule "a": unknown key "role"/],
+  [ask("roles: []"), /7: rule "a": "roles" must be a list of at least one/],
+  [ask("quorum: 0"), /7: rule "a": "quorum" must be a whole number/],
+  [ask("expiresIn: 60"), /7: rule "a": "expiresIn" must be a duration/],
+  [ask("when: aprover.ok"), /7: rule "a": in "approvers.when", there is no variable/],
+  ["    when: approver.ok", /7: .*no variable "approver"/],
+  [limit("max: 1, window: day"), /8: limit "cap": .*Write \{ calendar: day, zone: UTC \}/],
+  [limit("max: 1, window: 24"), /8: limit "cap": "window" must be a duration/],
+  [limit("max: 1, window: { calendar: day }"), /8: .*must have a calendar and a zone/],
+  [limit("max: 1, window: { calendar: day, zone: Mars }"), /8: .*zone must name a time zone/],
+  [limit("max: 1"), /8: limit "cap": "window" is missing/],
+  [limit("window: 1h"), /8: limit "cap": "max" is missing/],
+  [limit("max: -1, window: 1h"), /8: limit "cap": "max" must be a number/],
+  [limit("max: .inf, window: 1h"), /8: limit "cap": "max" must be a number/],
+  [limit("max: '1,000', window: 1h"), /8: limit "cap": in "max"/],
+  [limit("max: 1, window: 1h, per: principal"), /8: limit "cap": principal is an object/],
+  [limit("max: 1, window: 1h, per: args.n > 1"), /8: .*where a string or a number is needed/],
+  [limit("max: 1, window: 1h").replace("cap", "big"), /8: limit "big": this id is already taken/],
   ["rule: []", /7: unknown key "rule"/],
   ["---\nversion: 1", /7: a second document/],
 ])("gives file, line and cause for %j", async (tail, message) => {

@@ -3,6 +3,7 @@ import { Environment } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
 import { zoneOffset } from "../../gate/time.ts";
 import { ruleName } from "../../gate/tool-name.ts";
+import { withoutNoise } from "./decimal.ts";
 import { TIME_PARTS } from "./time.ts";
 import { kindOf, nameOf, Unevaluable } from "./values.ts";
 
@@ -204,13 +205,13 @@ helper("_matches(string, string): bool", (text: string, source: string) => {
 });
 
 // 500, 500.0 and a JSON 500 are one number to the people who write policies.
-const ARITHMETIC: Record<string, (left: number, right: number) => unknown> = {
+const ARITHMETIC = {
   "+": (left, right) => left + right,
   "-": (left, right) => left - right,
   "*": (left, right) => left * right,
   "/": (left, right) => left / right,
-  "%": (left, right) => finite(left % right),
-};
+  "%": (left, right) => finite(left % right) as number,
+} satisfies Record<string, (left: number, right: number) => number>;
 for (const [operator, apply] of Object.entries(ARITHMETIC)) {
   const mixed = (left: unknown, right: unknown): unknown => apply(Number(left), Number(right));
   environment.registerOperator(`double ${operator} int: double`, mixed);
@@ -218,3 +219,15 @@ for (const [operator, apply] of Object.entries(ARITHMETIC)) {
   if (operator === "%") environment.registerOperator("double % double: double", mixed);
 }
 environment.registerOperator("double == int", same);
+
+// In an amount, 0.1 * 3 must be 0.3: the gate sums the decimal that a number prints as.
+helper(
+  "_decimal(string, dyn, dyn): dyn",
+  (operator: keyof typeof ARITHMETIC, left: number, right: number) => {
+    const apply = ARITHMETIC[operator];
+    // Two CEL integers stay one, and the same operators serve them.
+    if (typeof left === "bigint" && typeof right === "bigint") return apply(left, right);
+    const [a, b] = [Number(finite(left)), Number(finite(right))];
+    return finite(withoutNoise(apply(a, b), operator, a, b));
+  },
+);

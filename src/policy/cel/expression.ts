@@ -3,7 +3,7 @@ import { formatPath, isPlain } from "../../gate/snapshot.ts";
 import { environment, resetMeter } from "./environment.ts";
 import { type Input, lower, type Use } from "./lower.ts";
 import { ConditionError, descendants } from "./syntax.ts";
-import { type Kind, kindOf, nameOf, toCel, Unevaluable } from "./values.ts";
+import { fits, kindOf, nameOf, toCel, Unevaluable, type Wanted } from "./values.ts";
 
 const MAX_SOURCE_LENGTH = 10_000;
 
@@ -26,7 +26,7 @@ const CEL_TYPES: Record<string, string> = {
 };
 
 /** Throws a `ConditionError` that says what is wrong with the source. */
-export function compile(source: string, variables: readonly string[], kind?: Kind): Expression {
+export function compile(source: string, variables: readonly string[], kind: Wanted): Expression {
   try {
     const { source: lowered, inputs, uses } = lower(parse(source), variables, kind);
     const typed = environment.clone();
@@ -66,14 +66,14 @@ function evaluate(
   run: (variables: Record<string, unknown>) => unknown,
   inputs: Input[],
   scope: Scope,
-  kind: Kind | undefined,
+  kind: Wanted,
 ): unknown {
   try {
     const variables: Record<string, unknown> = {};
     for (const input of inputs) variables[input.name] = read(input, scope);
     resetMeter();
     const value = run(variables);
-    if (!kind || kindOf(value) === kind) return value;
+    if (fits(kindOf(value), kind)) return value;
     return new Unevaluable(`it gives ${nameOf(kindOf(value))}, not ${nameOf(kind)}`);
   } catch (error) {
     if (error instanceof Unevaluable) return error;

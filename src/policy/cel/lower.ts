@@ -16,7 +16,7 @@ import {
   staticKind,
   stringOf,
 } from "./syntax.ts";
-import { type Kind, nameOf } from "./values.ts";
+import { fits, type Kind, nameOf, type Wanted } from "./values.ts";
 
 /** A flat variable, and the field that it stands for. */
 export interface Input {
@@ -33,7 +33,7 @@ export type FieldPath = (string | number | typeof EACH)[];
 /** One mention of a field, to be checked against a schema. */
 export interface Use {
   path: FieldPath;
-  kind?: Kind | "presence";
+  kind?: Wanted | "presence";
   /** The strings that it is compared with. */
   literals?: string[];
 }
@@ -44,9 +44,18 @@ export interface Lowered {
   uses: Use[];
 }
 
-export function lower(ast: ASTNode, variables: readonly string[], kind?: Kind): Lowered {
-  const lowering = new Lowering(variables, kind === "bool");
-  return { source: lowering.expression(ast, kind), inputs: lowering.inputs, uses: lowering.uses };
+export function lower(ast: ASTNode, variables: readonly string[], wanted: Wanted): Lowered {
+  const lowering = new Lowering(variables, wanted);
+  const source = wanted === "key" ? lowering.key(ast) : lowering.expression(ast, wanted);
+  return { source, inputs: lowering.inputs, uses: lowering.uses };
+}
+
+function expectKind(node: ASTNode, wanted: Wanted | undefined): Kind | undefined {
+  const actual = staticKind(node);
+  if (!wanted || !actual || fits(actual, wanted)) return actual;
+  throw new ConditionError(
+    `${sourceOf(node)} is ${nameOf(actual)}, where ${nameOf(wanted)} is needed`,
+  );
 }
 
 const SCALARS = new Set<Kind | undefined>(["string", "number", "bool", "timestamp"]);
@@ -59,16 +68,17 @@ class Lowering {
 
   constructor(
     private readonly variables: readonly string[],
-    private readonly isCondition: boolean,
+    private readonly wanted: Wanted,
   ) {}
 
+  key(node: ASTNode): string {
+    expectKind(node, "key");
+    this.#note(node, { kind: "key" });
+    return this.expression(node);
+  }
+
   expression(node: ASTNode, kind?: Kind): string {
-    const actual = staticKind(node);
-    if (kind && actual && kind !== actual) {
-      throw new ConditionError(
-        `${sourceOf(node)} is ${nameOf(actual)}, where ${nameOf(kind)} is needed`,
-      );
-    }
+    const actual = expectKind(node, kind);
     switch (node.op) {
       case "value":
         if (actual === "other") throw new ConditionError("bytes and uint values are not supported");
@@ -110,6 +120,10 @@ class Lowering {
       case "/":
       case "%": {
         const isNumber = (actual ?? kind) === "number";
+        if (isNumber && this.wanted === "number") {
+          const operands = node.args.map((operand) => this.expression(operand, "number"));
+          return `_decimal("${node.op}", ${operands})`;
+        }
         const result = this.#infix(node.op, node.args, isNumber ? "number" : actual);
         return isNumber ? `_finite${result}` : result;
       }
@@ -138,7 +152,7 @@ class Lowering {
 
   #field(node: ASTNode, kind?: Kind): string {
     const { base, steps } = splitAccess(node);
-    if (this.isCondition && this.#isTool(node)) {
+    if (this.wanted === "bool" && this.#isTool(node)) {
       throw new ConditionError(
         "use tool only with ==, !=, in, startsWith, endsWith or contains, which know its spellings",
       );

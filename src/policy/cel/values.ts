@@ -4,7 +4,15 @@ import { isPlain } from "../../gate/snapshot.ts";
 
 export type Kind = "number" | "string" | "bool" | "list" | "map" | "timestamp" | "null" | "other";
 
-const NAMES: Record<Kind, string> = {
+/** What a place in a policy takes. A key names a total. */
+export type Wanted = Kind | "key";
+
+export function fits(kind: Kind, wanted: Wanted): boolean {
+  return kind === wanted || (wanted === "key" && (kind === "string" || kind === "number"));
+}
+
+const NAMES: Record<Wanted, string> = {
+  key: "a string or a number",
   number: "a number",
   string: "a string",
   bool: "a boolean",
@@ -15,7 +23,7 @@ const NAMES: Record<Kind, string> = {
   other: "another kind of value",
 };
 
-export function nameOf(kind: Kind): string {
+export function nameOf(kind: Wanted): string {
   return NAMES[kind];
 }
 
