@@ -2,7 +2,7 @@
 import type { Call } from "../gate/call.ts";
 import type { JsonSchema } from "../gate/schema.ts";
 import { compile, type Expression, type Scope } from "./cel/expression.ts";
-import type { FieldPath } from "./cel/lower.ts";
+import type { FieldPath } from "./cel/reads.ts";
 import { Unevaluable, type Wanted } from "./cel/values.ts";
 import type { Place, Problems } from "./error.ts";
 import { misfit } from "./fields.ts";

@@ -3,7 +3,7 @@ import type { JsonSchema } from "../gate/schema.ts";
 import { resolveRef } from "../gate/secrets.ts";
 import { formatPath } from "../gate/snapshot.ts";
 import { isRecord } from "../log/json.ts";
-import { EACH, type FieldPath, type Use } from "./cel/lower.ts";
+import { EACH, type FieldPath, type Use } from "./cel/reads.ts";
 import { fits, type Kind, nameOf } from "./cel/values.ts";
 
 export interface Misfit {

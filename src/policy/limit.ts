@@ -26,7 +26,10 @@ export class PolicyLimit {
         : conditions.add(source, [...place, key], tools, "number");
     this.id = id;
     this.tools = tools;
-    this.#window = typeof window === "string" ? window : Object.freeze({ ...window });
+    this.#window =
+      typeof window === "string"
+        ? window
+        : Object.freeze({ calendar: window.calendar, zone: window.zone });
     if (when) this.#when = conditions.add(when, [...place, "when"], tools, "bool");
     this.#sum = amount(sum ?? 1, "sum");
     this.#max = amount(max, "max");

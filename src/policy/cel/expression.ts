@@ -1,7 +1,8 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { formatPath, isPlain } from "../../gate/snapshot.ts";
 import { environment, resetMeter } from "./environment.ts";
-import { type Input, lower, type Use } from "./lower.ts";
+import { lower } from "./lower.ts";
+import type { Input, Use } from "./reads.ts";
 import { ConditionError, descendants } from "./syntax.ts";
 import { fits, kindOf, nameOf, toCel, Unevaluable, type Wanted } from "./values.ts";
 

@@ -5,9 +5,10 @@
 // says. What cannot be flattened goes through the helpers in environment.ts.
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { zoneOffset } from "../../gate/time.ts";
-import { ruleName } from "../../gate/tool-name.ts";
+import { Comparisons } from "./compare.ts";
 import { compilePattern, environment } from "./environment.ts";
 import { FUNCTIONS, LOOPS, METHODS, type Signature, TYPE_NAMES } from "./functions.ts";
+import { EACH, type Input, Reads, type Use } from "./reads.ts";
 import {
   ConditionError,
   descendants,
@@ -18,26 +19,6 @@ import {
 } from "./syntax.ts";
 import { fits, type Kind, nameOf, type Wanted } from "./values.ts";
 
-/** A flat variable, and the field that it stands for. */
-export interface Input {
-  name: string;
-  path: (string | number)[];
-  /** "presence" is the answer of `has()`. */
-  kind?: Kind | "presence";
-}
-
-/** Stands in a path for any item of a list or map. */
-export const EACH = Symbol("each");
-export type FieldPath = (string | number | typeof EACH)[];
-
-/** One mention of a field, to be checked against a schema. */
-export interface Use {
-  path: FieldPath;
-  kind?: Wanted | "presence";
-  /** The strings that it is compared with. */
-  literals?: string[];
-}
-
 export interface Lowered {
   source: string;
   inputs: Input[];
@@ -45,9 +26,10 @@ export interface Lowered {
 }
 
 export function lower(ast: ASTNode, variables: readonly string[], wanted: Wanted): Lowered {
-  const lowering = new Lowering(variables, wanted);
+  const reads = new Reads(variables);
+  const lowering = new Lowering(reads, wanted);
   const source = wanted === "key" ? lowering.key(ast) : lowering.expression(ast, wanted);
-  return { source, inputs: lowering.inputs, uses: lowering.uses };
+  return { source, inputs: reads.inputs, uses: reads.uses };
 }
 
 function expectKind(node: ASTNode, wanted: Wanted | undefined): Kind | undefined {
@@ -58,22 +40,19 @@ function expectKind(node: ASTNode, wanted: Wanted | undefined): Kind | undefined
   );
 }
 
-const SCALARS = new Set<Kind | undefined>(["string", "number", "bool", "timestamp"]);
-
 class Lowering {
-  readonly inputs: Input[] = [];
-  readonly uses: Use[] = [];
-  /** The variables of the enclosing loops, innermost first, with what each ranges over. */
-  readonly #loops: { variable: string; path?: FieldPath }[] = [];
+  readonly #compare: Comparisons;
 
   constructor(
-    private readonly variables: readonly string[],
+    private readonly reads: Reads,
     private readonly wanted: Wanted,
-  ) {}
+  ) {
+    this.#compare = new Comparisons(reads, (node, kind) => this.expression(node, kind));
+  }
 
   key(node: ASTNode): string {
     expectKind(node, "key");
-    this.#note(node, { kind: "key" });
+    this.reads.note(node, { kind: "key" });
     return this.expression(node);
   }
 
@@ -104,16 +83,16 @@ class Lowering {
         return `(${this.expression(test, "bool")} ? ${yes} : ${no})`;
       }
       case "==":
-        return this.#equality(...node.args);
+        return this.#compare.equality(...node.args);
       case "!=":
-        return `!${this.#equality(...node.args)}`;
+        return `!${this.#compare.equality(...node.args)}`;
       case "in":
-        return this.#membership(...node.args);
+        return this.#compare.membership(...node.args);
       case "<":
       case "<=":
       case ">":
       case ">=":
-        return this.#ordering(node.op, node.args);
+        return this.#compare.ordering(node.op, node.args);
       case "+":
       case "-":
       case "*":
@@ -144,108 +123,43 @@ class Lowering {
     return `(${operands.map((operand) => this.expression(operand, kind)).join(` ${operator} `)})`;
   }
 
-  #ordering(operator: string, [left, right]: [ASTNode, ASTNode]): string {
-    const kind = staticKind(left) ?? staticKind(right);
-    if (SCALARS.has(kind)) return this.#infix(operator, [left, right], kind);
-    return `(_ordered(${this.expression(left)}) ${operator} _ordered(${this.expression(right)}))`;
-  }
-
   #field(node: ASTNode, kind?: Kind): string {
     const { base, steps } = splitAccess(node);
-    if (this.wanted === "bool" && this.#isTool(node)) {
+    if (this.wanted === "bool" && this.reads.isTool(node)) {
       throw new ConditionError(
         "use tool only with ==, !=, in, startsWith, endsWith or contains, which know its spellings",
       );
     }
-    this.#note(node, { kind });
+    this.reads.note(node, { kind });
     let read: string;
-    if (this.#isFlat(node)) {
-      read = this.#input([String(base.args), ...steps], kind);
+    if (this.reads.isFlat(node)) {
+      read = this.reads.input([String(base.args), ...steps], kind);
     } else if (node.op === "." || node.op === "[]") {
       const key = node.op === "." ? JSON.stringify(node.args[1]) : this.expression(node.args[1]);
       read = `_at(${this.expression(node.args[0])}, ${key})`;
-    } else if (this.#loopOf(node)) {
+    } else if (this.reads.loopOf(node)) {
       read = `each_${node.args}`;
     } else if (TYPE_NAMES.has(String(node.args))) {
       return String(node.args);
     } else {
-      const known = this.variables.join(", ");
+      const known = this.reads.variables.join(", ");
       throw new ConditionError(
         `there is no variable "${node.args}". Quote it if it is text; the variables are ${known}`,
       );
     }
     const canBeLarge = kind !== "number" && kind !== "bool";
-    return this.#loops.length > 0 && canBeLarge ? `_weigh(${read})` : read;
+    return this.reads.loops.length > 0 && canBeLarge ? `_weigh(${read})` : read;
   }
 
   #has([field, ...extra]: ASTNode[]): string {
     if (field?.op !== "." || extra.length > 0) {
       throw new ConditionError("has() takes one field, as in has(args.memo)");
     }
-    this.#note(field, { kind: "presence" });
+    this.reads.note(field, { kind: "presence" });
     const { base, steps } = splitAccess(field);
-    if (this.#isFlat(field)) return this.#input([String(base.args), ...steps], "presence");
+    if (this.reads.isFlat(field))
+      return this.reads.input([String(base.args), ...steps], "presence");
     return `_has(${this.expression(field.args[0])}, ${JSON.stringify(field.args[1])})`;
-  }
-
-  #equality(left: ASTNode, right: ASTNode): string {
-    if (this.#isTool(left)) return `(${this.#tool()} == ${this.#toolName(right)})`;
-    if (this.#isTool(right)) return this.#equality(right, left);
-    const kinds = [staticKind(left), staticKind(right)];
-    if (kinds.includes("null")) {
-      const other = kinds[0] === "null" ? right : left;
-      // Only here does an absent tenant count as null: it must not equal a null that a model sent.
-      if (other.op === "id" && this.#isFlat(other))
-        return `!${this.#input([other.args], "presence")}`;
-      return `(dyn(${this.expression(other)}) == null)`;
-    }
-    const kind = kinds[0] ?? kinds[1];
-    const [a, b] = [this.#operand(left, right, kind), this.#operand(right, left, kind)];
-    const isChecked = (node: ASTNode): boolean => this.#isFlat(node) || node.op === "value";
-    const isPlain = kind === "other" || (SCALARS.has(kind) && isChecked(left) && isChecked(right));
-    return isPlain ? `(${a} == ${b})` : `_same(${a}, ${b})`;
-  }
-
-  #membership(value: ASTNode, container: ASTNode): string {
-    if (this.#isTool(value))
-      return `_among(${this.#tool()}, _toolNames(${this.expression(container)}))`;
-    if (container.op !== "list") {
-      const path = this.#pathOf(container);
-      const key = stringOf(value);
-      if (path && key !== undefined && path.length === 1 && path[0] === "args") {
-        this.uses.push({ path: [...path, key], kind: "presence" });
-      }
-      return `_among(${this.expression(value)}, ${this.expression(container)})`;
-    }
-    const kinds = container.args.map(staticKind);
-    const kind = kinds.find((item) => item !== "null");
-    const items = container.args.map((item, i) =>
-      this.#operand(item, value, kinds[i] === "null" ? undefined : kind),
-    );
-    const isPlain =
-      SCALARS.has(kind) &&
-      this.#isFlat(value) &&
-      container.args.every((item) => item.op === "value" && item.args !== null);
-    const needle = this.expression(value, kinds.includes("null") ? undefined : kind);
-    return isPlain ? `(${needle} in [${items}])` : `_among(${needle}, [${items}])`;
-  }
-
-  #operand(node: ASTNode, other: ASTNode, kind?: Kind): string {
-    const literal = stringOf(node);
-    if (literal !== undefined) this.#note(other, { literals: [literal] });
-    return this.expression(node, kind === "other" ? undefined : kind);
-  }
-
-  #tool(): string {
-    return this.#input(["tool"], "string");
-  }
-
-  /** What is compared with `tool` is respelt as tool names are. */
-  #toolName(node: ASTNode): string {
-    const literal = stringOf(node);
-    return literal === undefined
-      ? `_toolNames(${this.expression(node, "string")})`
-      : JSON.stringify(ruleName(literal));
   }
 
   #map(entries: [ASTNode, ASTNode][]): string {
@@ -271,9 +185,9 @@ class Lowering {
     if (params.slice(literalFrom).some((param) => stringOf(param) === undefined)) {
       throw new ConditionError(`the argument of ${name}() must be text in quotes`);
     }
-    const isToolTest = this.#isTool(params[0]) && /With$|^contains$/.test(name);
+    const isToolTest = this.reads.isTool(params[0]) && /With$|^contains$/.test(name);
     const [first, ...rest] = params.map((param, i) => {
-      if (isToolTest) return i === 0 ? this.#tool() : this.#toolName(param);
+      if (isToolTest) return i === 0 ? this.#compare.tool() : this.#compare.toolName(param);
       const lowered = this.expression(param, kinds[i]);
       return kinds[i] === "number" ? `_int(${lowered})` : lowered;
     });
@@ -294,53 +208,12 @@ class Lowering {
       throw new ConditionError(`${name}() starts with a name for each item`);
     const size = body.flatMap(descendants).length;
     const source = `_loop(${this.expression(range)}, ${size})`;
-    const path = this.#pathOf(range);
-    this.#loops.unshift({ variable: variable.args, path: path && [...path, EACH] });
+    const path = this.reads.pathOf(range);
+    this.reads.loops.unshift({ variable: variable.args, path: path && [...path, EACH] });
     const parts = body.map((part, i) =>
       this.expression(part, name === "map" && i === body.length - 1 ? undefined : "bool"),
     );
-    this.#loops.shift();
+    this.reads.loops.shift();
     return `${source}.${name}(each_${variable.args}, ${parts})`;
-  }
-
-  #input(path: Input["path"], kind: Input["kind"]): string {
-    const key = JSON.stringify(path);
-    let input = this.inputs.find(
-      (other) => other.kind === kind && JSON.stringify(other.path) === key,
-    );
-    if (!input) {
-      input = { name: `v${this.inputs.length}`, path, kind };
-      this.inputs.push(input);
-    }
-    return input.name;
-  }
-
-  #note(node: ASTNode, use: Omit<Use, "path">): void {
-    const path = this.#pathOf(node);
-    if (path) this.uses.push({ path, ...use });
-  }
-
-  /** Where in the call's data an expression points, seen through loop variables and filters. */
-  #pathOf(node: ASTNode): FieldPath | undefined {
-    const { base, steps } = splitAccess(node);
-    let start: FieldPath | undefined;
-    if (this.#isFlat(base)) start = [String(base.args)];
-    else if (base.op === "id") start = this.#loopOf(base)?.path;
-    else if (base.op === "rcall" && base.args[0] === "filter") start = this.#pathOf(base.args[1]);
-    else if (base.op === "[]") start = this.#pathOf(base.args[0])?.concat([EACH]);
-    return start && [...start, ...steps];
-  }
-
-  #isFlat(node: ASTNode): boolean {
-    const { base } = splitAccess(node);
-    return base.op === "id" && !this.#loopOf(base) && this.variables.includes(base.args);
-  }
-
-  #isTool(node: ASTNode | undefined): boolean {
-    return node?.op === "id" && node.args === "tool" && this.#isFlat(node);
-  }
-
-  #loopOf(node: ASTNode): { path?: FieldPath } | undefined {
-    return this.#loops.find(({ variable }) => variable === node.args);
   }
 }
