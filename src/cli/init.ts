@@ -20,6 +20,20 @@ rules:
     deny: transfer
     when: args.amount <= 0
     reason: An amount must be above zero
+
+  # An ask rule holds an allowed call until people approve it. It allows nothing by itself.
+  - id: second-look
+    ask: transfer
+    when: args.amount > 500
+    approvers: { roles: [manager], expiresIn: 1h }
+
+limits:
+  - id: daily-total
+    tools: transfer
+    sum: args.amount
+    max: 10000
+    per: principal.id
+    window: 24h
 `;
 
 const NEXT_STEPS = `
