@@ -1,4 +1,6 @@
+export type { ApprovalFilter, Approvals, Vote } from "./gate/approvals/desk.ts";
 export type { Terms } from "./gate/approvals/terms.ts";
+export type { Approval, ApprovalRef } from "./gate/approvals/view.ts";
 export type { Call, Identity, Principal } from "./gate/call.ts";
 export type { Credential, Token } from "./gate/credential.ts";
 export type { Decision } from "./gate/decision.ts";
@@ -14,9 +16,12 @@ export {
   isToolwardenError,
   ToolDeniedError,
   ToolwardenError,
+  VoteRefusedError,
 } from "./gate/errors.ts";
-export { type BoundTool, type Gate, guard } from "./gate/gate.ts";
+export type { BoundTool, Gate } from "./gate/gate.ts";
 export type { Guard, Outcome, ToolNotes, View } from "./gate/guard.ts";
+export type { Halt, HaltOrder } from "./gate/halts.ts";
+export type { Allowance } from "./gate/limits/bill.ts";
 export type { Charge, Limit } from "./gate/limits/charge.ts";
 export type { Window } from "./gate/limits/window.ts";
 export type { GateOptions } from "./gate/options.ts";
@@ -26,9 +31,18 @@ export { type Store, StoreError } from "./gate/store.ts";
 export type { ToolOptions } from "./gate/tool.ts";
 export { allow, ask, deny, type Verdict } from "./gate/verdict.ts";
 export { type Verification, type VerifyOptions, verifyLog } from "./gate/verify.ts";
+export { guard } from "./guard.ts";
 export { loadPolicy, type PolicyGuard, policy } from "./guards/policy.ts";
 export { createSigner, formatPublicKey, generateKeyPair, type Signer } from "./log/keys.ts";
 export { verifyReceipt } from "./log/proof.ts";
-export type { DecisionReceipt, Details, OutcomeReceipt, Receipt } from "./log/receipt.ts";
+export type {
+  DecisionReceipt,
+  Details,
+  HaltReceipt,
+  OutcomeReceipt,
+  Receipt,
+  VoteReceipt,
+} from "./log/receipt.ts";
+export type { ApprovalStatus } from "./log/tally.ts";
 export type { PolicyDocument } from "./policy/document.ts";
 export { PolicyError } from "./policy/error.ts";

@@ -6,7 +6,7 @@ import { describeCapability, executeCapability, listCapabilities } from "../asap
 import { providerUrl, type RequestOptions } from "../asap/client.ts";
 import type { JsonObject } from "../asap/json.ts";
 import { fetchManifest } from "../asap/manifest.ts";
-import { type BoundTool, guard } from "../gate/gate.ts";
+import { type BoundTool, openGate } from "../gate/gate.ts";
 import { allow } from "../gate/verdict.ts";
 import { count } from "./output.ts";
 
@@ -49,7 +49,7 @@ export async function checkProvider(
   if (!isListed) return checks;
   await test("tool names", async () => `${count(nameCapabilities(ids).length, "name")}, no clash`);
 
-  const gate = guard([{ name: "open", check: allow }]);
+  const gate = openGate([{ name: "open", check: allow }]);
   const tools = new Map<string, BoundTool>();
   for (const id of ids) {
     await test(`tool for ${id}`, async () => {

@@ -7,7 +7,10 @@ import {
   sealDetails,
   type VerdictRecord,
 } from "../log/receipt.ts";
+import type { ApprovalRef } from "./approvals/view.ts";
 import type { Call } from "./call.ts";
+import type { Claim } from "./claim.ts";
+import type { Clearance } from "./clear.ts";
 import type { HeldToken } from "./credential.ts";
 import { detailsOf } from "./details.ts";
 import type { GuardError } from "./errors.ts";
@@ -20,12 +23,22 @@ interface Concluded {
   receipt: DecisionReceipt;
   /** A C2SP tlog-proof, once the receipt is in a log. */
   proof?: string;
+  /** The request that the call waits for, or was rejected under. */
+  approval?: ApprovalRef;
+  /** For a denial that time will lift, when. ISO 8601. */
+  retryAt?: string;
 }
 
 /** What a gate concluded. Plain JSON, with no arguments in it. */
 export type Decision =
   | (Concluded & { effect: "allow"; reason?: undefined })
   | (Concluded & { effect: "deny" | "ask" | "error"; reason: string });
+
+/** A denial that only the commit can give: by a halt, a limit or a rejected approval. */
+export interface Refusal extends Pick<VerdictRecord, "guard" | "rules"> {
+  reason: string;
+  retryAt?: string;
+}
 
 /** A call on its way to a decision. Each step of the path adds what it found. */
 export class Draft {
@@ -35,7 +48,15 @@ export class Draft {
   /** The snapshot of the caller's own input, before any defaults. */
   sent: unknown;
   token?: HeldToken;
-  isRecheck = false;
+  /** The host's key for retries of this call. */
+  key?: string;
+  /** The guards hear nothing of its fate: it is a preparation, or a second look at a running call. */
+  isAside = false;
+  /** The guards that read `view.approved`. */
+  watchers?: Set<Guard>;
+  maySpend = true;
+  claim?: Claim;
+  clearance?: Clearance;
   denial?: Deny;
   error?: GuardError;
   /** The guard that is being asked, or that failed. */
@@ -47,13 +68,18 @@ export class Draft {
 
   get effect(): Effect {
     if (this.error) return "error";
-    if (this.denial) return "deny";
-    return this.answers.some(({ verdict }) => verdict.effect === "ask") ? "ask" : "allow";
+    if (this.denial || this.clearance?.refusal) return "deny";
+    const isApproved = this.clearance?.spent?.approval !== undefined;
+    const waits = this.answers.some(
+      ({ verdict }) => verdict.effect === "ask" && !(isApproved && verdict.terms.length > 0),
+    );
+    return waits ? "ask" : "allow";
   }
 
   get reason(): string | undefined {
     if (this.error) return this.error.message;
     if (this.denial) return this.denial.reason || "A guard denied it";
+    if (this.clearance?.refusal) return this.clearance.refusal.reason;
     const reasons = this.answers.flatMap(({ verdict }) =>
       verdict.effect === "ask" ? [verdict.reason || "It needs an approval"] : [],
     );
@@ -63,10 +89,12 @@ export class Draft {
   /** The decision as it stands, and the text of its details. */
   conclude(now: number, id: string = this.id): { decision: Decision; details: string } {
     const { call, effect } = this;
-    const details = detailsOf(call, this.reason, this.tool.secrets);
+    const { refusal, approval, opened, repeats } = (!this.error && this.clearance) || NOTHING;
+    const details = detailsOf(call, this.reason, this.tool.secrets, opened?.terms);
     const sealed = sealDetails(details);
     const verdicts = this.answers.map(({ guard, verdict }) => recordOf(guard, verdict));
     if (this.asking) verdicts.push({ guard: this.asking.name, effect: "error" });
+    if (refusal) verdicts.push(recordOf({ name: refusal.guard }, { ...refusal, effect: "deny" }));
 
     const receipt: DecisionReceipt = {
       v: RECEIPT_VERSION,
@@ -82,21 +110,30 @@ export class Draft {
     if (call.principal) receipt.principal = call.principal.id;
     for (const key of NAMED_IDS) if (call[key] !== undefined) receipt[key] = call[key];
     if (this.error) receipt.failure = this.error.failure;
+    if (approval) receipt.approval = approval.id;
+    if (opened) receipt.request = opened.request;
+    if (repeats) receipt.repeats = repeats;
 
     const decision: Decision =
       effect === "allow"
         ? { effect, tool: call.tool, receipt }
         : { effect, tool: call.tool, reason: details.reason ?? "", receipt };
+    if (approval && effect !== "allow") decision.approval = approval;
+    if (refusal?.retryAt) decision.retryAt = refusal.retryAt;
     return { decision, details: sealed.text };
   }
 }
 
+const NOTHING: Clearance = {};
 const NAMED_IDS = ["tenant", "agent", "session", "provider", "capability"] as const;
 
-function recordOf(guard: Guard, { effect, rules, policy, evidence }: Verdict): VerdictRecord {
+function recordOf(guard: Pick<Guard, "name">, verdict: Verdict): VerdictRecord {
+  const { effect, rules, policy, evidence } = verdict;
   const record: VerdictRecord = { guard: guard.name, effect };
   if (rules?.length) record.rules = [...rules];
   if (policy) record.policy = policy;
   if (evidence) record.evidence = { ...evidence };
+  if (effect !== "deny" && verdict.charges?.length)
+    record.limits = verdict.charges.map(({ id }) => id);
   return record;
 }

@@ -18,6 +18,8 @@ export interface Attempt extends Identity {
   /** Used in place of the gate's own look-up. */
   facts?: unknown;
   credential?: Credential;
+  /** Names this call across retries. The host makes it, never the model. */
+  key?: string;
 }
 
 export async function describe(
@@ -61,6 +63,13 @@ export async function describe(
     throw failure("facts", "facts", cause);
   }
   Object.freeze(call);
+
+  try {
+    draft.key = attempt.key ?? tool.key?.(call);
+    if (draft.key !== undefined && !isId(draft.key)) throw new UnfitData(`must be ${AN_ID}`);
+  } catch (cause) {
+    throw failure("identify", "key", cause);
+  }
 }
 
 function adoptIdentity(call: Call, identity: unknown): void {

@@ -1,5 +1,6 @@
-import type { Details } from "../log/receipt.ts";
-import type { Call } from "./call.ts";
+import type { DecisionReceipt, Details } from "../log/receipt.ts";
+import type { AskedTerms } from "./approvals/terms.ts";
+import type { Call, Principal } from "./call.ts";
 import type { Secrets } from "./secrets.ts";
 import { setField } from "./snapshot.ts";
 
@@ -9,7 +10,12 @@ const MAX_SCRUBBED = 200;
 const MAX_NAME_LENGTH = 200;
 
 /** A call's data as plain JSON. Without `secrets`, nothing is masked. */
-export function detailsOf(call: Call, reason?: string, secrets?: Secrets): Omit<Details, "salt"> {
+export function detailsOf(
+  call: Partial<Call>,
+  reason?: string,
+  secrets?: Secrets,
+  terms?: readonly AskedTerms[],
+): Omit<Details, "salt"> {
   const encoder = new Encoder(secrets);
   const args = encoder.field("args", call.args);
   const facts = encoder.field("facts", call.facts);
@@ -20,8 +26,38 @@ export function detailsOf(call: Call, reason?: string, secrets?: Secrets): Omit<
     principal,
     request: encoder.scrub(call.request),
     reason: encoder.scrub(reason),
+    terms: terms?.map((each) => ({ ...each, reason: encoder.scrub(each.reason) })),
     types: encoder.types,
   };
+}
+
+/** The call behind a receipt, with its dates and bigints back, and without what was masked. */
+export function callOf(receipt: DecisionReceipt, details: Details): Call {
+  const decode = (value: unknown, pointer: string): unknown => {
+    const type = details.types?.[pointer];
+    if (type === "date") return new Date(String(value));
+    if (type === "bigint") return BigInt(String(value));
+    if (type === "undefined" || value === MASK) return undefined;
+    if (typeof value !== "object" || value === null) return value;
+    const parts = Object.entries(value).map(
+      ([key, part]) => [key, decode(part, pointer + stepTo(key))] as const,
+    );
+    return Array.isArray(value)
+      ? parts.map(([, part]) => part)
+      : Object.fromEntries(parts.filter(([, part]) => part !== undefined));
+  };
+  const { tool, tenant, agent, session, provider, capability } = receipt;
+  return {
+    ...{ tool, tenant, agent, session, provider, capability, request: details.request },
+    args: decode(details.args, "/args"),
+    facts: decode(details.facts, "/facts"),
+    principal: decode(details.principal, "/principal") as Principal | undefined,
+  };
+}
+
+/** One step of a JSON Pointer. */
+function stepTo(key: string | number): string {
+  return `/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`;
 }
 
 class Encoder {
@@ -89,11 +125,8 @@ class Encoder {
   }
 
   #typed(type: "date" | "bigint" | "undefined", json: string | null): string | null {
-    const steps = this.#path.map((key) =>
-      `/${key}`.replaceAll("~", "~0").replace(/(?<!^)\//g, "~1"),
-    );
     this.types ??= {};
-    this.types[steps.join("")] = type;
+    this.types[this.#path.map(stepTo).join("")] = type;
     return json;
   }
 }

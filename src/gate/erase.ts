@@ -1,5 +1,5 @@
-import { randomUUID } from "node:crypto";
-import { isoTime, RECEIPT_VERSION, type Receipt } from "../log/receipt.ts";
+import type { Receipt } from "../log/receipt.ts";
+import { unbind } from "./approvals/request.ts";
 import { pages } from "./store.ts";
 import type { Writer } from "./writer.ts";
 
@@ -12,6 +12,8 @@ export interface EraseFilter {
 }
 
 const FIELDS = ["principal", "session", "tenant"] as const;
+/** The fields of a receipt that can name a person. */
+const PEOPLE = ["principal", "approver", "by"];
 
 /** Erases details and says so in the log, which therefore still verifies. Returns how many. */
 export async function erase(writer: Writer, filter: EraseFilter): Promise<number> {
@@ -25,19 +27,26 @@ export async function erase(writer: Writer, filter: EraseFilter): Promise<number
   }
   const matches = (receipt: Receipt): boolean =>
     (!before || Date.parse(receipt.time) < before.getTime()) &&
-    given.every(([key, id]) => Reflect.get(receipt, key) === id);
+    given.every(([key, id]) =>
+      (key === "principal" ? PEOPLE : [key]).some((field) => Reflect.get(receipt, field) === id),
+    );
 
   await writer.flush();
   let count = 0;
   for await (const page of pages(writer.store)) {
-    const erased = page
-      .filter((entry) => entry.details !== null && matches(JSON.parse(entry.receipt)))
-      .map((entry) => entry.index);
-    if (erased.length === 0) continue;
-    await writer.commit((commit) => {
+    const found = page
+      .filter(({ details }) => details !== null)
+      .map(({ index, receipt }) => ({ index, receipt: JSON.parse(receipt) as Receipt }))
+      .filter(({ receipt }) => matches(receipt));
+    if (found.length === 0) continue;
+    const erased = found.map(({ index }) => index);
+    const requests = found.flatMap(({ receipt }) =>
+      receipt.kind === "decision" && receipt.request ? (receipt.approval ?? []) : [],
+    );
+    await writer.commit(async (commit) => {
+      await unbind(commit, requests);
       commit.erased.push(...erased);
-      const time = isoTime(commit.now);
-      commit.append({ v: RECEIPT_VERSION, kind: "erasure", id: randomUUID(), time, erased });
+      commit.append({ ...commit.stamp(), kind: "erasure", erased });
     });
     count += erased.length;
   }

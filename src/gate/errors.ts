@@ -1,4 +1,5 @@
 import type { Failure } from "../log/receipt.ts";
+import type { ApprovalRef } from "./approvals/view.ts";
 import type { Decision } from "./decision.ts";
 
 // A registered symbol is shared by the ESM build, the CommonJS build and every other copy.
@@ -25,15 +26,36 @@ export interface ApprovalRequiredDetail {
   readonly approval_url?: string;
 }
 
-/** The call needs a person's approval. `detail` is there when a provider asked. */
+/** The call needs a person's approval: one of ours, or with `detail`, a provider's. */
 export class ApprovalRequiredError extends ToolwardenError {
   override readonly name = "ApprovalRequiredError";
   readonly code = "APPROVAL_REQUIRED";
   readonly detail?: ApprovalRequiredDetail;
+  readonly approval?: ApprovalRef;
+  readonly decision?: Decision;
 
   constructor(message = "The call needs an approval", detail?: unknown) {
     super(message);
     if (typeof detail === "object" && detail !== null) this.detail = detail;
+  }
+
+  static of(decision: Decision, approval: ApprovalRef): ApprovalRequiredError {
+    const { id, status } = approval;
+    const message = `The call to "${decision.tool}" needs an approval: ${decision.reason}. Request ${id} is ${status}`;
+    return Object.assign(new ApprovalRequiredError(message), { approval, decision });
+  }
+}
+
+/** A vote or a withdrawal was refused, and changed nothing. */
+export class VoteRefusedError extends ToolwardenError {
+  override readonly name = "VoteRefusedError";
+  readonly code = "VOTE_REFUSED";
+
+  constructor(
+    readonly refusal: "unknown" | "closed" | "own-call" | "voted" | "not-eligible",
+    message: string,
+  ) {
+    super(message);
   }
 }
 

@@ -1,9 +1,13 @@
 import type { ZodType } from "zod";
+import { type Approvals, openDesk } from "./approvals/desk.ts";
+import { type ApproverCondition, Eligibility } from "./approvals/eligibility.ts";
 import type { Call } from "./call.ts";
 import type { Attempt } from "./describe.ts";
 import { type EraseFilter, erase } from "./erase.ts";
 import type { Guard } from "./guard.ts";
+import { type Halt, type HaltOrder, listHalts, order } from "./halts.ts";
 import { HeadKeeper } from "./head.ts";
+import { type Allowance, allowance } from "./limits/bill.ts";
 import { assertUsable, DEFAULT_TIMEOUT_MS, type GateOptions } from "./options.ts";
 import { Outer, type OuterAdmission, type OuterAttempt } from "./outer.ts";
 import { type Admission, Path, type Preview, type PreviewAttempt } from "./path.ts";
@@ -24,6 +28,8 @@ export interface BoundTool {
   /** The same, in front of a tool that may parse its own input or hold a `wrap` of this gate. */
   admitOuter(args: unknown, attempt: OuterAttempt): Promise<OuterAdmission>;
   preview(args: unknown, attempt: PreviewAttempt): Promise<Preview>;
+  /** For a framework's own pause: a preview that opens the request, if the call needs one. */
+  prepare(args: unknown, attempt: Attempt): Promise<Preview>;
 }
 
 export interface Gate<Context = unknown> {
@@ -40,6 +46,14 @@ export interface Gate<Context = unknown> {
   bind(options: ToolOptions): BoundTool;
   /** What the gate would decide. Nothing is recorded, reported or spent. */
   preview(call: Call & { context?: Context }): Promise<Preview>;
+  readonly approvals: Approvals;
+  /** What is left of each limit that applies to such a call. */
+  limits(call?: Partial<Call>): Promise<Allowance[]>;
+  /** Stops matching calls in every process. False if that very halt is in force already. */
+  halt(order?: HaltOrder): Promise<boolean>;
+  /** Lifts the halt with exactly this scope. False if there is none. */
+  resume(order?: HaltOrder): Promise<boolean>;
+  halts(): Promise<Halt[]>;
   /** Erases the details of matching receipts, and returns how many. The log still verifies. */
   erase(filter: EraseFilter): Promise<number>;
   /** Waits until every outcome so far is on disk, as before a serverless function freezes. */
@@ -48,10 +62,10 @@ export interface Gate<Context = unknown> {
   close(): Promise<void>;
 }
 
-/** Builds a gate: a chain of guards, with the store that keeps its receipts. */
-export function guard<Context = unknown>(
+export function openGate<Context = unknown>(
   guards: readonly Guard[],
   options: GateOptions<Context> = {},
+  approverMeets: ApproverCondition = () => false,
 ): Gate<Context> {
   assertUsable(guards, options);
   const chain = [...guards];
@@ -92,6 +106,7 @@ export function guard<Context = unknown>(
         admit: (args, attempt) => path.admit(tool, args, attempt),
         admitOuter: (args, attempt) => outer.admit(tool, args, attempt),
         preview: (args, attempt) => path.preview(tool, args, attempt),
+        prepare: (args, attempt) => path.prepare(tool, args, attempt),
       };
     },
 
@@ -101,8 +116,26 @@ export function guard<Context = unknown>(
         provider: provider ?? tool.provider,
         capability: capability ?? tool.capability,
       };
-      return path.preview({ ...tool, ...target }, args, attempt);
+      return path.preview({ ...tool, ...target }, args, {
+        ...attempt,
+        isIdentified: attempt.context === undefined,
+      });
     },
+
+    approvals: openDesk(needWriter, new Eligibility(approverMeets)),
+
+    async limits(call = {}) {
+      const limits = chain.flatMap(
+        (each) => each.limits?.(call, options.clock?.() ?? Date.now()) ?? [],
+      );
+      return needWriter().rehearse((commit) =>
+        Promise.all(limits.map((limit) => allowance(commit, limit, call.tenant))),
+      );
+    },
+
+    halt: async (given = {}) => order(needWriter(), "halt", given),
+    resume: async (given = {}) => order(needWriter(), "resume", given),
+    halts: async () => needWriter().rehearse(listHalts),
 
     erase: async (filter) => erase(needWriter(), filter),
 

@@ -32,16 +32,7 @@ export class HeadKeeper {
     if (note === last?.note) return last;
     if (note === undefined) throw refusal("its checkpoint is gone");
 
-    let checkpoint: Checkpoint;
-    try {
-      checkpoint = openCheckpoint(note, this.#trusted);
-    } catch (error) {
-      throw new GuardError(
-        "store",
-        `The log's checkpoint is refused: ${(error as Error).message}. After a key rotation, list the other public key in trustedKeys`,
-        { cause: error },
-      );
-    }
+    const checkpoint = this.signed(note);
     if (last && (checkpoint.size < last.size || checkpoint.origin !== last.origin)) {
       throw refusal("it was rewound or replaced since this process last saw it");
     }
@@ -59,6 +50,20 @@ export class HeadKeeper {
     }
     this.#last = { ...checkpoint, note, tree };
     return this.#last;
+  }
+
+  /** Checks the signature alone, which is enough for reading. */
+  signed(note: string): Checkpoint {
+    if (note === this.#last?.note) return this.#last;
+    try {
+      return openCheckpoint(note, this.#trusted);
+    } catch (error) {
+      throw new GuardError(
+        "store",
+        `The log's checkpoint is refused: ${(error as Error).message}. After a key rotation, list the other public key in trustedKeys`,
+        { cause: error },
+      );
+    }
   }
 
   /** The origin is the first key's name, and outlives that key. */

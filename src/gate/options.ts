@@ -4,6 +4,7 @@ import type { Call, Identity } from "./call.ts";
 import type { Decision } from "./decision.ts";
 import type { Guard } from "./guard.ts";
 import { isId } from "./ids.ts";
+import { assertKnownKeys } from "./known-keys.ts";
 import type { Store } from "./store.ts";
 
 // Declared as a method, so that a host may say which arguments it expects: `Call<{ id: string }>`.
@@ -25,6 +26,10 @@ export interface GateOptions<Context = unknown> {
   onDecision?(decision: Decision): unknown;
   /** How long deciding, recording and reporting may take together. 10 000 by default. */
   timeoutMs?: number;
+  /** How long a call that needs an approval blocks for it. By default it throws at once. */
+  approvalWaitMs?: number;
+  /** The `now` of guards, in epoch milliseconds. Expiry and windows follow the store's clock. */
+  clock?(): number;
 }
 
 export const DEFAULT_TIMEOUT_MS = 10_000;
@@ -43,13 +48,23 @@ const RULES: Record<keyof GateOptions, Rule> = {
   signal: FUNCTION,
   facts: ["functions by tool name", (v) => isRecord(v) && Object.values(v).every(isFunction)],
   onDecision: FUNCTION,
-  timeoutMs: [
-    `a number of milliseconds from 1 to ${MAX_TIMEOUT_MS}`,
-    (v) => typeof v === "number" && v >= 1 && v <= MAX_TIMEOUT_MS,
-  ],
+  timeoutMs: milliseconds(1),
+  approvalWaitMs: milliseconds(0),
+  clock: FUNCTION,
 };
 
-/** A misspelt option would leave a gate quietly weaker, so it is refused. */
+function milliseconds(least: number): Rule {
+  return [
+    `a number of milliseconds from ${least} to ${MAX_TIMEOUT_MS}`,
+    (v) => typeof v === "number" && v >= least && v <= MAX_TIMEOUT_MS,
+  ];
+}
+
+export function assertOption(name: keyof GateOptions, value: unknown): void {
+  const [expected, holds] = RULES[name];
+  if (value !== undefined && !holds(value)) throw new TypeError(`${name} must be ${expected}`);
+}
+
 export function assertUsable(guards: readonly Guard[], options: GateOptions<never>): void {
   if (!Array.isArray(guards) || guards.length === 0) {
     throw new TypeError("guard() needs a list of at least one guard, such as [policy(document)]");
@@ -59,15 +74,9 @@ export function assertUsable(guards: readonly Guard[], options: GateOptions<neve
     const mend = guard instanceof Promise ? "is a promise. Await it" : "needs a name and a check";
     throw new TypeError(`Guard ${i + 1} of the list ${mend}`);
   }
-  for (const [name, value] of Object.entries(options)) {
-    if (!Object.hasOwn(RULES, name)) {
-      throw new TypeError(
-        `guard() has no option "${name}". It has ${Object.keys(RULES).join(", ")}`,
-      );
-    }
-    const [expected, holds] = RULES[name as keyof GateOptions];
-    if (value !== undefined && !holds(value)) throw new TypeError(`${name} must be ${expected}`);
-  }
+  assertKnownKeys("guard()", options, Object.keys(RULES));
+  for (const [name, value] of Object.entries(options))
+    assertOption(name as keyof GateOptions, value);
   if (options.store && !options.signer) {
     throw new TypeError(
       "A store needs a signer: pass signer: createSigner(process.env.TOOLWARDEN_KEY)",

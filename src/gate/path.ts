@@ -1,19 +1,21 @@
 // The one path that every call takes: describe, check, commit, report, run, settle.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { formatProof } from "../log/proof.ts";
-import { type Effect, isoTime, type OutcomeReceipt, RECEIPT_VERSION } from "../log/receipt.ts";
+import type { Effect } from "../log/receipt.ts";
+import type { ApprovalRef } from "./approvals/view.ts";
+import { watch } from "./approvals/wait.ts";
 import type { Call } from "./call.ts";
 import { check } from "./check.ts";
 import { HeldToken } from "./credential.ts";
 import { Deadline } from "./deadline.ts";
 import { type Decision, Draft } from "./decision.ts";
-import { type Attempt, describe, failure } from "./describe.ts";
+import { type Attempt, failure } from "./describe.ts";
 import { detailsOf } from "./details.ts";
-import { findToolwardenError, GuardError, ToolDeniedError } from "./errors.ts";
+import { ApprovalRequiredError, GuardError, ToolDeniedError } from "./errors.ts";
 import type { Guard, Outcome } from "./guard.ts";
-import { isId } from "./ids.ts";
+import { type Bench, judge } from "./judge.ts";
 import { DEFAULT_TIMEOUT_MS, type GateOptions } from "./options.ts";
+import { record, recordOutcome } from "./record.ts";
 import { isUnchanged } from "./snapshot.ts";
 import type { Tool } from "./tool.ts";
 import { storeFailure, type Writer } from "./writer.ts";
@@ -34,18 +36,42 @@ export interface Admission {
   settle(outcome: Outcome): void;
 }
 
+export interface PreviewAttempt extends Attempt {
+  /** The name of a guard to leave out, to learn what the others would say. */
+  without?: string;
+  /** It states its own identity, and has no context for the host's callbacks. */
+  isIdentified?: boolean;
+}
+
+export interface Preview {
+  effect: Effect;
+  reason?: string;
+  /** The request that the call has, if it has one. */
+  approval?: ApprovalRef;
+  retryAt?: string;
+}
+
+/** A call that is allowed, recorded and reported. */
+interface Decided {
+  draft: Draft;
+  deadline: Deadline;
+}
+
 export class Path {
   readonly #timeoutMs: number;
+  readonly #bench: Bench;
   /** Calls that have begun and have not settled. */
   #active = 0;
   #isClosed = false;
 
   constructor(
-    private readonly guards: readonly Guard[],
+    guards: readonly Guard[],
     private readonly options: GateOptions,
     private readonly writer: Writer | undefined,
   ) {
-    this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    const { timeoutMs = DEFAULT_TIMEOUT_MS, identify, clock = () => Date.now() } = options;
+    this.#timeoutMs = timeoutMs;
+    this.#bench = { guards, identify, clock, writer, preview: false };
   }
 
   /** Steps 1 to 6. `execute` gets the snapshot, and is called at most once. */
@@ -55,9 +81,7 @@ export class Path {
     attempt: Attempt,
     execute: (call: Call, token: Admission["token"]) => T,
   ): Promise<Awaited<T>> {
-    const draft = new Draft(tool);
-    const deadline = await this.#decide(draft, input, attempt);
-    const { call, token, settle } = this.#start(draft, input, deadline);
+    const { call, token, settle } = this.#start(await this.#obtain(tool, input, attempt), input);
     try {
       const result = await execute(call, token);
       settle({ status: "ran", result });
@@ -70,18 +94,23 @@ export class Path {
 
   /** Steps 1 to 4, for a seam where the framework runs the tool. */
   async admit(tool: Tool, input: unknown, attempt: Attempt): Promise<Admission> {
-    const draft = new Draft(tool);
-    return this.#start(draft, input, await this.#decide(draft, input, attempt));
+    return this.#start(await this.#obtain(tool, input, attempt), input);
   }
 
-  /** Steps 1 and 2 alone. Nothing is recorded, reported or spent. */
+  /** What the gate would decide. Nothing is recorded, reported or spent. */
   async preview(tool: Tool, input: unknown, attempt: PreviewAttempt): Promise<Preview> {
-    const draft = new Draft(tool);
-    const deadline = new Deadline(this.#timeoutMs, attempt.signal);
-    await this.#judge(draft, input, attempt, deadline, true);
-    deadline.release();
-    const { reason } = detailsOf(draft.call, draft.reason, tool.secrets);
-    return reason === undefined ? { effect: draft.effect } : { effect: draft.effect, reason };
+    const draft = await this.#rehearse(tool, input, attempt);
+    return previewOf(draft, !draft.clearance?.opened);
+  }
+
+  /** The same, but a call that needs a request and has none opens one, with a receipt. */
+  async prepare(tool: Tool, input: unknown, attempt: Attempt): Promise<Preview> {
+    const draft = await this.#rehearse(tool, input, attempt);
+    if (draft.clearance?.opened) {
+      Object.assign(draft, { isAside: true, maySpend: false, clearance: undefined });
+      await this.#decide(draft).catch(ignore);
+    }
+    return previewOf(draft, true);
   }
 
   /** Refuses new calls, and gives those under way `timeoutMs` to settle. */
@@ -91,19 +120,68 @@ export class Path {
     while (this.#active > 0 && performance.now() < end) await sleep(5);
   }
 
-  /** Steps 1 to 4. Throws unless the call is allowed, recorded and reported. */
-  async #decide(draft: Draft, input: unknown, attempt: Attempt | undefined): Promise<Deadline> {
+  async #rehearse(tool: Tool, input: unknown, attempt: PreviewAttempt): Promise<Draft> {
+    const draft = new Draft(tool);
+    const deadline = new Deadline(
+      this.#timeoutMs,
+      attempt.isIdentified ? attempt.signal : this.#signalFor(draft, attempt),
+    );
+    const guards = this.#bench.guards.filter(({ name }) => name !== attempt.without);
+    const identify = attempt.isIdentified ? undefined : this.#bench.identify;
+    if (!draft.error)
+      await judge(draft, input, attempt, deadline, {
+        ...this.#bench,
+        guards,
+        identify,
+        preview: true,
+      });
+    deadline.release();
+    return draft;
+  }
+
+  #obtain(tool: Tool, input: unknown, attempt: Attempt): Promise<Decided> {
+    const waitMs = tool.approvalWaitMs ?? this.options.approvalWaitMs;
+    return waitMs && this.writer
+      ? this.#awaitApproval(tool, input, attempt, this.writer, performance.now() + waitMs)
+      : this.#decide(new Draft(tool), input, attempt);
+  }
+
+  /** Once people have decided, the call is made anew, and the whole chain runs again. */
+  async #awaitApproval(
+    tool: Tool,
+    input: unknown,
+    attempt: Attempt,
+    writer: Writer,
+    until: number,
+  ): Promise<Decided> {
+    for (;;) {
+      const draft = new Draft(tool);
+      try {
+        return await this.#decide(draft, input, attempt);
+      } catch (error) {
+        const { approval, decision } = error as Partial<ApprovalRequiredError>;
+        if (draft.effect !== "ask" || !approval || !decision) throw error;
+        const patience = { until, signal: draft.call.signal, isClosed: () => this.#isClosed };
+        const latest = await watch(writer, approval, patience);
+        const isDecided = ["approved", "rejected"].includes(latest.status);
+        if (!isDecided) throw ApprovalRequiredError.of(decision, latest);
+      }
+    }
+  }
+
+  /** Steps 1 to 4, or 3 and 4 for a draft that is judged. Throws unless the call is allowed. */
+  async #decide(draft: Draft, input?: unknown, attempt?: Attempt): Promise<Decided> {
     if (this.#isClosed) throw new GuardError("store", "The gate is closed");
     this.#active++;
     const { onDecision } = this.options;
     let deadline = new Deadline(this.#timeoutMs, attempt && this.#signalFor(draft, attempt));
     let decision: Decision | undefined;
     try {
-      if (attempt && !draft.error) await this.#judge(draft, input, attempt, deadline, false);
+      if (attempt && !draft.error) await judge(draft, input, attempt, deadline, this.#bench);
       if (draft.error) deadline = this.#grace(deadline);
 
       if (this.writer) {
-        const recording = this.#record(draft, this.writer);
+        const recording = record(this.writer, draft, onDecision !== undefined);
         try {
           decision = await deadline.within(recording, "the commit");
         } catch (cause) {
@@ -116,7 +194,7 @@ export class Path {
 
       if (onDecision) {
         // If the log has this call after all, its receipt differs, and must not share an id with this one.
-        decision ??= draft.conclude(Date.now(), this.writer && randomUUID()).decision;
+        decision ??= draft.conclude(this.#bench.clock(), this.writer && randomUUID()).decision;
         try {
           await deadline.within(onDecision(decision), "onDecision");
         } catch (cause) {
@@ -129,63 +207,25 @@ export class Path {
       deadline.release();
     }
 
-    if (draft.effect === "allow") return deadline;
+    if (draft.effect === "allow") return { draft, deadline };
     this.#active--;
     const error =
       draft.error ??
       draft.denial?.error ??
-      new ToolDeniedError(decision ?? draft.conclude(Date.now()).decision);
-    if (!draft.isRecheck) this.#tellGuards(draft, { status: "not-started", error });
+      errorFor(decision ?? draft.conclude(this.#bench.clock()).decision);
+    if (!draft.isAside) tellGuards(draft, { status: "not-started", error });
     throw error;
   }
 
-  /** Steps 1 and 2. A failure ends up in the draft. */
-  async #judge(
-    draft: Draft,
-    input: unknown,
-    attempt: PreviewAttempt,
-    deadline: Deadline,
-    preview: boolean,
-  ): Promise<void> {
-    // A preview states its own identity, unless it brings a context to identify.
-    const identify = preview && attempt.context === undefined ? undefined : this.options.identify;
-    try {
-      await describe(draft, input, attempt, identify, deadline);
-      deadline.assertOpen("describing the call");
-      const guards = preview
-        ? this.guards.filter(({ name }) => name !== attempt.without)
-        : this.guards;
-      await check(draft, guards, preview, deadline);
-      deadline.assertOpen("the chain of guards");
-      if (draft.effect === "ask" && !preview) {
-        throw new GuardError("guard", "A guard asked for an approval, which this gate cannot keep");
-      }
-    } catch (cause) {
-      draft.error = cause instanceof GuardError ? cause : failure("guard", "The gate", cause);
-    }
-  }
-
-  /** Step 3. */
-  async #record(draft: Draft, writer: Writer): Promise<Decision> {
-    const { value, head } = await writer.commit((commit) => {
-      const { decision, details } = draft.conclude(commit.now);
-      return { decision, index: commit.append(decision.receipt, details).index };
-    });
-    const { decision, index } = value;
-    const isSeen = decision.effect !== "allow" || this.options.onDecision;
-    if (head && isSeen) decision.proof = formatProof(head.tree, index, head.note);
-    return decision;
-  }
-
   /** Step 5's last look. Nothing may be awaited between this and the tool. */
-  #start(draft: Draft, input: unknown, deadline: Deadline): Admission {
+  #start({ draft, deadline }: Decided, input: unknown): Admission {
     let isSettled = false;
     const settle = (outcome: Outcome): void => {
       if (isSettled) return;
       isSettled = true;
       this.#active--;
       this.#recordOutcome(draft, outcome);
-      this.#tellGuards(draft, outcome);
+      tellGuards(draft, outcome);
     };
     try {
       deadline.assertOpen("reporting the decision");
@@ -203,6 +243,7 @@ export class Path {
   }
 
   #tokens(draft: Draft, first: HeldToken): () => Promise<string> {
+    const isApproved = draft.clearance?.approval !== undefined;
     let attempts = 0;
     return async () => {
       if (attempts++ === 0) return (await first.get()).value;
@@ -210,47 +251,31 @@ export class Path {
       retry.call = draft.call;
       retry.token = new HeldToken(first.credential);
       const deadline = new Deadline(this.#timeoutMs, draft.call.signal);
-      await check(retry, [...first.readers], false, deadline).catch((error) => {
+      const moment = { preview: false, now: this.#bench.clock(), approved: isApproved };
+      await check(retry, [...first.readers], moment, deadline).catch((error) => {
         retry.error = error;
       });
       deadline.release();
       // The guards hear of the refusal once, when the call itself settles.
-      retry.isRecheck = true;
-      if (retry.effect !== "allow") await this.#decide(retry, undefined, undefined);
+      retry.isAside = true;
+      if (retry.effect === "ask" && !isApproved) {
+        retry.error = new GuardError(
+          "guard",
+          "A guard asked for an approval after the call had started",
+        );
+      }
+      if (retry.error || retry.denial) await this.#decide(retry);
       return (await retry.token.get()).value;
     };
   }
 
-  /** Step 6. It never holds up the result, and never changes it. */
-  #recordOutcome(draft: Draft, { status, result, error }: Outcome): void {
-    if (!this.writer) return;
-    const reference = status === "ran" ? referenceOf(draft.tool, result) : undefined;
-    const code = findToolwardenError(error)?.code;
-    this.writer.later((commit) => {
-      const receipt: OutcomeReceipt = {
-        v: RECEIPT_VERSION,
-        kind: "outcome",
-        id: randomUUID(),
-        time: isoTime(commit.now),
-        decision: draft.id,
-        status,
-        reference,
-        code: isId(code) ? code : undefined,
-      };
-      return commit.append(receipt);
-    });
+  #recordOutcome(draft: Draft, outcome: Outcome): void {
+    if (this.writer) recordOutcome(this.writer, draft, outcome);
   }
 
   #abandon(draft: Draft, late: Decision): void {
     if (late.effect !== "allow") return;
     this.#recordOutcome(draft, { status: "not-started", error: draft.error });
-  }
-
-  #tellGuards(draft: Draft, outcome: Outcome): void {
-    for (const { guard, verdict } of draft.answers) {
-      if (!guard.settle || verdict.effect === "deny") continue;
-      (async () => guard.settle?.(draft.call, outcome))().catch(ignore);
-    }
   }
 
   #signalFor(draft: Draft, attempt: Attempt): AbortSignal | undefined {
@@ -272,24 +297,24 @@ export class Path {
   }
 }
 
-export interface PreviewAttempt extends Attempt {
-  /** The name of a guard to leave out, to learn what the others would say. */
-  without?: string;
+function errorFor(decision: Decision): Error {
+  return decision.effect === "ask" && decision.approval
+    ? ApprovalRequiredError.of(decision, decision.approval)
+    : new ToolDeniedError(decision);
 }
 
-export interface Preview {
-  effect: Effect;
-  reason?: string;
+function previewOf({ effect, reason, call, tool, clearance }: Draft, isFiled: boolean): Preview {
+  const preview: Preview = { effect };
+  if (effect !== "allow") preview.reason = detailsOf(call, reason, tool.secrets).reason;
+  if (effect !== "error" && isFiled && clearance?.approval) preview.approval = clearance.approval;
+  if (clearance?.refusal?.retryAt) preview.retryAt = clearance.refusal.retryAt;
+  return preview;
 }
 
-/** The tool has run, so a `reference` that fails must not turn its result into an error. */
-function referenceOf(tool: Tool, result: unknown): string | undefined {
-  try {
-    const reference: unknown = tool.reference?.(result);
-    const id = typeof reference === "number" ? String(reference) : reference;
-    return isId(id) ? id : undefined;
-  } catch {
-    return undefined;
+function tellGuards(draft: Draft, outcome: Outcome): void {
+  for (const { guard, verdict } of draft.answers) {
+    if (!guard.settle || verdict.effect === "deny") continue;
+    (async () => guard.settle?.(draft.call, outcome))().catch(ignore);
   }
 }
 

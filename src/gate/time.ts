@@ -24,7 +24,7 @@ const formats = new Map<string, Intl.DateTimeFormat>();
 /** How far the zone is ahead of UTC at that moment, in milliseconds. Throws for an unknown zone. */
 export function zoneOffset(time: number, zone: string): number {
   let name = zone;
-  if (!/^[+-]\d\d:\d\d$/.test(zone)) {
+  if (!/^[+-](0\d|1[0-4]):[0-5]\d$/.test(zone)) {
     const format =
       formats.get(zone) ??
       new Intl.DateTimeFormat("en-US", { timeZone: zone, timeZoneName: "longOffset" });

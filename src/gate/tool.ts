@@ -1,7 +1,7 @@
 import type { Call } from "./call.ts";
 import type { Guard } from "./guard.ts";
 import { isId, MAX_ID_LENGTH } from "./ids.ts";
-import type { GateOptions } from "./options.ts";
+import { assertOption, type GateOptions } from "./options.ts";
 import { compileSchema, type Schema, type ToolSchema } from "./schema.ts";
 import { markedFields, Secrets } from "./secrets.ts";
 import { ruleName } from "./tool-name.ts";
@@ -11,6 +11,12 @@ export interface ToolOptions<Result = unknown> {
   schema?: Schema;
   /** Picks an id out of the result, to tie a ledger entry to its receipt. */
   reference?(result: Result): string;
+  /** Names a call across retries, so that it is charged once. Never use the model's call id. */
+  key?(call: Call): string | undefined;
+  /** Running it twice under one key is harmless, so a retry may use its approval again. */
+  idempotent?: boolean;
+  /** In place of the gate's own, for this tool. */
+  approvalWaitMs?: number;
   /** For an ASAP call, the provider's URL. */
   provider?: string;
   /** For an ASAP call, the capability's id. */
@@ -36,6 +42,7 @@ export function bindTool(
       `Name the tool, as in { tool: "refund" }, in 1 to ${MAX_ID_LENGTH} characters`,
     );
   }
+  assertOption("approvalWaitMs", options.approvalWaitMs);
   const compile = (schema: Schema | undefined): ToolSchema | undefined => {
     try {
       return schema === undefined ? undefined : compileSchema(schema);

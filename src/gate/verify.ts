@@ -17,12 +17,14 @@ export type Verification =
       size: number;
       /** How many receipts have had their details erased. */
       erased: number;
+      /** How many calls were allowed on an approval. Each had its votes before it. */
+      approved: number;
       /** The size of the kept checkpoint, if one was given. */
       kept?: number;
     }
   | { ok: false; damage: { index?: number; message: string } };
 
-/** Checks the signature, the tree, every receipt and its details. Stops at the first damage. */
+/** Checks the signature, the tree, every receipt, its details and its votes. Stops at the first damage. */
 export async function verifyLog(store: StoreReader, options: VerifyOptions): Promise<Verification> {
   const keys = options.publicKeys.map(parsePublicKey);
   try {
@@ -51,6 +53,7 @@ export async function verifyLog(store: StoreReader, options: VerifyOptions): Pro
       origin: head.origin,
       size: head.size,
       erased: checker.erased,
+      approved: checker.approvals.uses,
       kept: kept?.size,
     };
   } catch (error) {

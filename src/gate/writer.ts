@@ -1,8 +1,9 @@
 import { HASH_SIZE } from "../log/merkle.ts";
-import { Commit, type Leaf } from "./commit.ts";
+import { Commit, FIRST_KEYS, type Leaf, Rehearsal } from "./commit.ts";
 import { Deadline, isThenable } from "./deadline.ts";
 import { GuardError, isGateError } from "./errors.ts";
 import type { Head, HeadKeeper } from "./head.ts";
+import { type Needs, State } from "./state.ts";
 import { CHECKPOINT_KEY, type Store, StoreError } from "./store.ts";
 
 const MAX_QUEUED = 10_000;
@@ -14,6 +15,7 @@ type Work<T> = (commit: Commit) => T | Promise<T>;
 
 interface Job {
   work: Work<unknown>;
+  needs?(commit: Commit): Needs[];
   done(value: unknown, head: Head | undefined): void;
   fail(error: unknown): void;
 }
@@ -34,7 +36,7 @@ export class Writer {
   ) {}
 
   /** Resolves when the work is durable, with the head that covers it. */
-  commit<T>(work: Work<T>): Promise<{ value: T; head: Head | undefined }> {
+  commit<T>(work: Work<T>, needs?: Job["needs"]): Promise<{ value: T; head: Head | undefined }> {
     return new Promise((resolve, reject) => {
       if (this.#isClosed) return reject(new GuardError("store", "The gate is closed"));
       if (this.#queue.length >= MAX_QUEUED) {
@@ -42,9 +44,17 @@ export class Writer {
         return reject(new GuardError("store", message));
       }
       const done = (value: unknown, head?: Head): void => resolve({ value: value as T, head });
-      this.#queue.push({ work, done, fail: reject });
+      this.#queue.push({ work, needs, done, fail: reject });
       this.#wake();
     });
+  }
+
+  /** Runs work on the store as it stands, with no lock, and keeps nothing that it writes. */
+  async rehearse<T>(work: Work<T>): Promise<T> {
+    if (this.#isClosed) throw new GuardError("store", "The gate is closed");
+    const state = new State(this.store);
+    const [now] = await Promise.all([this.store.now(), state.load({ keys: FIRST_KEYS })]);
+    return work(new Rehearsal(this.store, state, now, (note) => this.heads.signed(note)));
   }
 
   /** Appends one receipt within milliseconds, and keeps trying while the store is away. */
@@ -112,30 +122,40 @@ export class Writer {
     let head: Head | undefined;
     let isPrepared = false;
     try {
-      const transaction = this.store.transact(async (reader, now) => {
-        deadline.assertOpen("the store");
-        const [note] = await reader.get([CHECKPOINT_KEY]);
-        head = await this.heads.open(reader, note);
-        const commit = new Commit(reader, head, now);
-        for (const [i, job] of jobs.entries()) {
-          const undo = commit.savepoint();
-          try {
-            const value = job.work(commit);
-            results[i] = { value: isThenable(value) ? await value : value };
-          } catch (error) {
-            undo();
-            results[i] = { error };
+      const transaction = this.store.transact(
+        async (reader, now) => {
+          deadline.assertOpen("the store");
+          const state = new State(reader);
+          await state.load({ keys: FIRST_KEYS });
+          head = await this.heads.open(reader, state.text(CHECKPOINT_KEY));
+          const commit = new Commit(reader, state, now, head);
+          const needs = jobs.flatMap((job) => job.needs?.(commit) ?? []);
+          if (needs.length > 0) {
+            const keys = needs.flatMap((each) => each.keys);
+            await state.load({ keys, listings: needs.flatMap((each) => each.listings ?? []) });
           }
-        }
-        const { tree, entries } = commit.grow();
-        if (entries.length > 0) {
-          head = await this.heads.sign(tree, head, this.timeoutMs);
-          commit.state.set(CHECKPOINT_KEY, head.note);
-        }
-        deadline.assertOpen("the store");
-        isPrepared = true;
-        return { entries, state: commit.state, erase: commit.erased };
-      }, this.timeoutMs);
+          for (const [i, job] of jobs.entries()) {
+            const undo = commit.savepoint();
+            try {
+              const value = job.work(commit);
+              results[i] = { value: isThenable(value) ? await value : value };
+            } catch (error) {
+              undo();
+              results[i] = { error };
+            }
+          }
+          const { tree, entries } = commit.grow();
+          if (entries.length > 0) {
+            head = await this.heads.sign(tree, head, this.timeoutMs);
+            state.changes.set(CHECKPOINT_KEY, head.note);
+          }
+          deadline.assertOpen("the store");
+          isPrepared = true;
+          return { entries, state: state.changes, erase: commit.erased };
+        },
+        this.timeoutMs,
+        FIRST_KEYS,
+      );
       await deadline.within(transaction, "the store");
       if (!isPrepared) throw new StoreError("The store returned without running the transaction");
     } catch (cause) {

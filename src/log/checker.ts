@@ -1,3 +1,4 @@
+import { ApprovalChecker } from "./approval-checker.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import { canonicalJson, digest } from "./json.ts";
 import { leafHash } from "./merkle.ts";
@@ -25,6 +26,7 @@ export interface Entry {
 /** Checks a log from its first receipt on, without holding it in memory. Throws `Damage`. */
 export class LogChecker {
   erased = 0;
+  readonly approvals = new ApprovalChecker();
   #tree = new Tree();
   /** Receipts whose details are gone, and for which no erasure has come yet. */
   readonly #missing = new Set<number>();
@@ -82,8 +84,19 @@ export class LogChecker {
     } else if (digest(details) !== receipt.details) {
       throw new Damage("Its details were changed", index);
     }
+    const fault = this.#faultIn(receipt);
+    if (fault) throw new Damage(fault, index);
     if (receipt.kind === "erasure" && Array.isArray(receipt.erased)) {
       for (const erased of receipt.erased) if (this.#missing.delete(erased)) this.erased++;
+    }
+  }
+
+  /** No signature has vouched for the receipt yet, so it may have any shape. */
+  #faultIn(receipt: Receipt): string | undefined {
+    try {
+      return this.approvals.add(receipt);
+    } catch {
+      return `It lacks a field that a ${receipt.kind} needs`;
     }
   }
 }

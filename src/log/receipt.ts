@@ -35,6 +35,8 @@ export interface VerdictRecord {
   /** The digest of the policy that gave the verdict. */
   policy?: string;
   evidence?: Record<string, string>;
+  /** The ids of the limits that it charges. */
+  limits?: string[];
 }
 
 export interface DecisionReceipt extends BaseReceipt {
@@ -49,6 +51,46 @@ export interface DecisionReceipt extends BaseReceipt {
   capability?: string;
   verdicts: VerdictRecord[];
   failure?: Failure;
+  /** The id of the approval that the call waits for, used, or was rejected under. */
+  approval?: string;
+  /** There when this call opened that approval. It has one quorum for each of its terms. */
+  request?: { expires: string; quorums: number[] };
+  /** For a retry of an idempotent tool, the decision that used the same approval before. */
+  repeats?: string;
+}
+
+interface ApprovalEvent
+  extends BaseReceipt,
+    Pick<DecisionReceipt, "tool" | "principal" | "tenant" | "session"> {
+  approval: string;
+}
+
+export interface VoteReceipt extends ApprovalEvent {
+  kind: "vote";
+  vote: "approve" | "reject";
+  approver: string;
+  /** The places of the terms that the approver meets. */
+  meets: number[];
+  /** How the approver signed in. */
+  via?: string;
+}
+
+export interface WithdrawalReceipt extends ApprovalEvent {
+  kind: "withdrawal";
+}
+
+export interface HaltScope {
+  agent?: string;
+  tool?: string;
+  principal?: string;
+  tenant?: string;
+}
+
+export interface HaltReceipt extends BaseReceipt {
+  kind: "halt" | "resume";
+  scope: HaltScope;
+  by?: string;
+  via?: string;
 }
 
 export interface OutcomeReceipt extends BaseReceipt {
@@ -67,7 +109,8 @@ export interface ErasureReceipt extends BaseReceipt {
   erased: number[];
 }
 
-export type Receipt = DecisionReceipt | OutcomeReceipt | ErasureReceipt;
+export type Receipt =
+  DecisionReceipt | OutcomeReceipt | VoteReceipt | WithdrawalReceipt | HaltReceipt | ErasureReceipt;
 
 /** What is kept beside a receipt, with secrets masked. */
 export interface Details {
@@ -75,9 +118,13 @@ export interface Details {
   salt: string;
   args?: unknown;
   facts?: unknown;
+  /** The call's principal, or whoever voted, withdrew, halted or resumed. */
   principal?: unknown;
   request?: string;
   reason?: string;
+  /** Of the approval that the call opened. */
+  terms?: unknown[];
+  comment?: string;
   /** By JSON Pointer, the values that JSON can only hold as text or null. */
   types?: Record<string, "date" | "bigint" | "undefined">;
 }

@@ -1,5 +1,5 @@
 import { GuardError } from "../../gate/errors.ts";
-import { guard } from "../../gate/gate.ts";
+import { openGate } from "../../gate/gate.ts";
 import type { Guard } from "../../gate/guard.ts";
 import { assertKnownKeys } from "../../gate/known-keys.ts";
 import { deny } from "../../gate/verdict.ts";
@@ -52,7 +52,7 @@ export function createAffixioIntegration(options: AffixioIntegrationOptions): Af
           return mapping.onDecision?.(decision);
         },
       });
-      const guarded = guard([withoutAsks(check)], { timeoutMs }).wrap(
+      const guarded = openGate([withoutAsks(check)], { timeoutMs }).wrap(
         (_input: unknown, progress: Progress, _details: unknown) => {
           progress.hasStarted = true;
           return progress.run();

@@ -6,7 +6,7 @@ import {
   providerUrl as normalized,
 } from "../../asap/client.ts";
 import { sameProviderOrigin } from "../../asap/provider-scope.ts";
-import { guard } from "../../gate/gate.ts";
+import { openGate } from "../../gate/gate.ts";
 import { assertKnownKeys } from "../../gate/known-keys.ts";
 import { allow } from "../../gate/verdict.ts";
 import { type AsapToolsForOpenAIAgentsOptions, checkOptions } from "./options.ts";
@@ -72,7 +72,7 @@ export async function asapAsRemoteAgent(
   if (options.gate && toolsOptions.gate && options.gate !== toolsOptions.gate) {
     throw new TypeError("gate and toolsOptions.gate differ. Pass one: it guards both");
   }
-  const gate = options.gate ?? toolsOptions.gate ?? guard([{ name: "open", check: allow }]);
+  const gate = options.gate ?? toolsOptions.gate ?? openGate([{ name: "open", check: allow }]);
   const provider = normalized(providerUrl);
   const agentJwt = tokenFor(provider, client, options.remoteAgentJwt);
   const connection = { ...connectionOf(client), agentJwt };

@@ -3,7 +3,7 @@ import type { CapabilityDescription } from "../../asap/capabilities.ts";
 import { type AsapExecuteClient, boundsOf, providerUrl } from "../../asap/client.ts";
 import { credentialOf } from "../../asap/http.ts";
 import { sameProviderOrigin } from "../../asap/provider-scope.ts";
-import { guard } from "../../gate/gate.ts";
+import { openGate } from "../../gate/gate.ts";
 import { allow } from "../../gate/verdict.ts";
 import { callCapability } from "./call.ts";
 import { describeAll } from "./describe.ts";
@@ -61,7 +61,7 @@ function buildTools(
   descriptions: ReadonlyMap<string, CapabilityDescription>,
 ): AsapTool[] {
   // With no gate of the host's, calls still take the one path, which checks their arguments.
-  const gate = options.gate ?? guard([{ name: "open", check: allow }]);
+  const gate = options.gate ?? openGate([{ name: "open", check: allow }]);
   const errorFunction = asapErrorFunction(options.tellModel);
 
   return names.map(({ id, tool: name, modelName }) => {

@@ -18,6 +18,12 @@ export interface Terms {
   rule?: string;
 }
 
+/** Terms as a request keeps them. */
+export interface AskedTerms extends Terms {
+  guard: string;
+  quorum: number;
+}
+
 export const MAX_QUORUM = 100;
 const DEFAULT_EXPIRY_MS = 24 * 3_600_000;
 

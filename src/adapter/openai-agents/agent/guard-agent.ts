@@ -1,7 +1,7 @@
 import type { Agent, Tool } from "@openai/agents";
 import type { Gate } from "../../../gate/gate.ts";
+import { isIdList } from "../../../gate/ids.ts";
 import { assertKnownKeys } from "../../../gate/known-keys.ts";
-import { isIdList } from "../../../gate/verdict.ts";
 import { inspectTool, isUnder, survey } from "./graph.ts";
 import { assertJudged, coverHandoff } from "./handoff.ts";
 import { coverTool, noteAgent } from "./tool.ts";

@@ -1,0 +1,142 @@
+// Settles a claim inside the commit, in this order: limits, then the approval, then the charges.
+import { type DecisionReceipt, isoTime } from "../log/receipt.ts";
+import {
+  fileNext,
+  fileRequest,
+  loadRequests,
+  type Request,
+  requestsFor,
+} from "./approvals/request.ts";
+import { type AskedTerms, lifetimeOf } from "./approvals/terms.ts";
+import { type ApprovalRef, refOf, votesOf } from "./approvals/view.ts";
+import type { Claim } from "./claim.ts";
+import type { Commit } from "./commit.ts";
+import type { Refusal } from "./decision.ts";
+import { isPaid, overdraft, pay } from "./limits/bill.ts";
+import { type Charged, refund } from "./limits/counter.ts";
+import type { Needs } from "./state.ts";
+
+/** What the store made of a call. */
+export interface Clearance {
+  refusal?: Refusal;
+  /** As it stood when the call arrived. */
+  approval?: ApprovalRef;
+  /** There when this call opens the request. */
+  opened?: { request: DecisionReceipt["request"]; terms: AskedTerms[] };
+  /** The decision whose approval this retry uses again. */
+  repeats?: string;
+  /** There when the call may run. */
+  spent?: Spent;
+}
+
+export interface Spent {
+  charged: Charged[];
+  approval?: string;
+  /** Where the attempts under one key keep what they share. */
+  retryKey?: string;
+}
+
+interface Shared extends Omit<Spent, "retryKey"> {
+  /** How many attempts may have started. */
+  attempts: number;
+}
+
+export interface Leave {
+  /** False for a call that may open a request, but must not use one. */
+  maySpend: boolean;
+  isIdempotent: boolean;
+}
+
+export function needsOf(commit: Commit, { bill, retry }: Claim): Needs[] {
+  const needs = bill.map(({ counter }) => counter.needs(commit.now));
+  return retry ? [...needs, { keys: [retryKeyOf(commit, retry)] }] : needs;
+}
+
+export async function clear(commit: Commit, claim: Claim, leave: Leave): Promise<Clearance> {
+  const retryKey = claim.retry && retryKeyOf(commit, claim.retry);
+  const shared = retryKey ? await commit.state.json<Shared>(retryKey) : undefined;
+  const paid = shared?.charged ?? [];
+  const bill = claim.bill.filter(({ counter }) => !isPaid(counter, paid));
+  const refusal = await overdraft(commit, bill);
+  if (refusal) return { refusal };
+
+  const clearance: Clearance = {};
+  if (claim.asked) {
+    const binding = commit.keyedHash(claim.asked.digest);
+    const requests = await requestsFor(commit, binding);
+    const request = choose(requests, commit.now, leave.isIdempotent ? shared?.approval : undefined);
+    if (!request) return open(commit, binding, claim.asked.terms, requests);
+
+    const approval = refOf(request, commit.now);
+    if (approval.status === "rejected") return { approval, refusal: rejection(request) };
+    if (approval.status === "pending" || !leave.maySpend) return { approval };
+    fileNext(commit, request, false);
+    clearance.approval = approval;
+    [clearance.repeats] = request.tally.uses;
+  }
+
+  const spent = {
+    charged: [...paid, ...(await pay(commit, bill))],
+    approval: clearance.approval?.id,
+  };
+  if (retryKey) {
+    commit.state.setJson(retryKey, {
+      ...spent,
+      attempts: (shared?.attempts ?? 0) + 1,
+    } satisfies Shared);
+  }
+  return { ...clearance, spent: { ...spent, retryKey } };
+}
+
+/** For a call that never started. The commit's next receipt must be its outcome. */
+export async function giveBack(commit: Commit, spent: Spent): Promise<void> {
+  const [request] = await loadRequests(commit, spent.approval ? [spent.approval] : []);
+  if (request) fileNext(commit, request, true);
+
+  let { charged } = spent;
+  if (spent.retryKey) {
+    const shared = await commit.state.json<Shared>(spent.retryKey);
+    // Another attempt under the same key may have run on these charges.
+    if (shared && shared.attempts > 1) {
+      return commit.state.setJson(spent.retryKey, { ...shared, attempts: shared.attempts - 1 });
+    }
+    charged = shared?.charged ?? [];
+    commit.state.set(spent.retryKey, undefined);
+  }
+  for (const each of charged) await refund(commit, each);
+}
+
+/** One call can have several requests: one is opened while another is in use, and that is given back. */
+function choose(requests: Request[], now: number, reusable?: string): Request | undefined {
+  const withStatus = (status: string): Request[] =>
+    requests.filter(({ tally }) => tally.status(now) === status);
+  return [
+    ...withStatus("rejected"),
+    ...withStatus("used").filter(({ id }) => id === reusable),
+    ...withStatus("approved"),
+    ...withStatus("pending"),
+  ][0];
+}
+
+function open(commit: Commit, binding: string, terms: AskedTerms[], earlier: Request[]): Clearance {
+  const expires = commit.now + lifetimeOf(terms);
+  const expiresAt = isoTime(expires);
+  const kept = earlier.filter(({ tally }) => tally.status(commit.now) !== "withdrawn");
+  return {
+    approval: { id: fileRequest(commit, binding, expires, kept), status: "pending", expiresAt },
+    opened: { terms, request: { expires: expiresAt, quorums: terms.map(({ quorum }) => quorum) } },
+  };
+}
+
+function rejection(request: Request): Refusal {
+  const comment = votesOf(request).find(({ vote }) => vote === "reject")?.comment;
+  return {
+    guard: "approvals",
+    reason: `An approver rejected it${comment ? `: ${comment}` : ""}`,
+    retryAt: isoTime(request.tally.expires),
+  };
+}
+
+function retryKeyOf(commit: Commit, digest: string): string {
+  return `retry/${commit.keyedHash(digest)}`;
+}

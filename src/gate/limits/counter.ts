@@ -1,0 +1,106 @@
+// A limit's total is a running sum, with a mark for what it was before each moment of charging. What
+// a window holds is then the sum less one mark, however many charges there are.
+import Big from "big.js";
+import { digest } from "../../log/json.ts";
+import type { Commit } from "../commit.ts";
+import type { Listing, Needs } from "../state.ts";
+import { sortable } from "../time.ts";
+import type { Limit } from "./charge.ts";
+import { type Span, spanOf } from "./window.ts";
+
+/** A host's own settings for big.js must not reach these sums. */
+export const Decimal = Big();
+
+/** One charge that was made, as it is needed to give it back. */
+export interface Charged {
+  counter: string;
+  at: number;
+  amount: string;
+}
+
+interface Total {
+  sum: string;
+  /** The time of the latest mark. */
+  at: number;
+}
+
+const PAGE = 32;
+
+export class Counter {
+  readonly name: string;
+
+  constructor(
+    readonly limit: Limit,
+    tenant: string | undefined,
+  ) {
+    this.name = digest(JSON.stringify([tenant, limit.id, limit.key])).slice(0, 32);
+  }
+
+  needs(now: number): Needs {
+    const { start } = spanOf(this.limit.window, now);
+    return { keys: [totalKey(this.name)], listings: [marks(this.name, start, 1)] };
+  }
+
+  /** What the window holds now. */
+  async used({ state, now }: Commit): Promise<Big> {
+    const total = await state.json<Total>(totalKey(this.name));
+    const [first] = await state.list(marks(this.name, spanOf(this.limit.window, now).start, 1));
+    const used = new Decimal(total && first ? new Decimal(total.sum).minus(first[1]) : 0);
+    // A rehearsal may read a mark that is newer than its total.
+    return used.lt(0) ? new Decimal(0) : used;
+  }
+
+  /** When this much of what the window holds will have left it. */
+  async timeToFree({ state, now }: Commit, excess: Big): Promise<number> {
+    const span: Span = spanOf(this.limit.window, now);
+    if (typeof this.limit.window !== "string") return span.endOf(now);
+    const total = await state.json<Total>(totalKey(this.name));
+    const [first] = await state.list(marks(this.name, span.start, 1));
+    const enough = excess.plus(first?.[1] ?? 0);
+
+    // The last mark below `enough` is nearly always on the first page. If not, halve the rest.
+    let last = span.start;
+    let [low, high] = [span.start, (total?.at ?? now) + 1];
+    for (let probe = low; low < high; probe = Math.floor((low + high) / 2)) {
+      const page = await state.list(marks(this.name, probe, PAGE));
+      const below = page.filter(([, before]) => enough.gt(before));
+      if (below.length === 0) {
+        high = probe;
+        continue;
+      }
+      last = Number(below.at(-1)?.[0]);
+      if (below.length < PAGE) break;
+      low = last + 1;
+    }
+    return span.endOf(last);
+  }
+
+  async charge({ state, now }: Commit, amount: Big): Promise<Charged> {
+    const total = await state.json<Total>(totalKey(this.name));
+    const before = total?.sum ?? "0";
+    // Marks must stay in order when the clock steps back.
+    const at = Math.max(now, total?.at ?? now);
+    if (at !== total?.at) state.set(folderOf(this.name) + sortable(at), before);
+    state.setJson(totalKey(this.name), { sum: amount.plus(before).toFixed(), at });
+    return { counter: this.name, at, amount: amount.toFixed() };
+  }
+}
+
+export async function refund({ state }: Commit, { counter, at, amount }: Charged): Promise<void> {
+  const total = await state.json<Total>(totalKey(counter));
+  if (!total) return;
+  const less = (sum: string): string => new Decimal(sum).minus(amount).toFixed();
+  state.setJson(totalKey(counter), { ...total, sum: less(total.sum) });
+  for (let last = at; last < total.at; ) {
+    const page = await state.list(marks(counter, last + 1, PAGE));
+    for (const [time, before] of page) state.set(folderOf(counter) + time, less(before));
+    last = Number(page.at(-1)?.[0] ?? total.at);
+  }
+}
+
+const totalKey = (counter: string): string => `total/${counter}`;
+const folderOf = (counter: string): string => `mark/${counter}/`;
+
+function marks(counter: string, from: number, limit: number): Listing {
+  return { folder: folderOf(counter), from: sortable(from), limit };
+}
