@@ -4,7 +4,7 @@ import type { Store } from "../gate/store.ts";
 import { readTextFile } from "../policy/text-file.ts";
 
 export function storeOption(): Option {
-  return new Option("--store <store>", "the SQLite file")
+  return new Option("--store <store>", "a SQLite file, or a postgres:// URL")
     .env("TOOLWARDEN_STORE")
     .makeOptionMandatory();
 }
@@ -18,8 +18,18 @@ export async function openStore(
   location: string,
   { readOnly }: { readOnly: boolean },
 ): Promise<Store> {
+  // A mistyped URL must not be taken for a path, which errors quote, password and all.
+  if (/:\/\/|^postgres(ql)?:|password=/i.test(location)) {
+    const { postgresStore } = await import("../stores/postgres.ts").catch(explainMissingDriver);
+    return postgresStore(location, { readOnly });
+  }
   const { sqliteStore } = await import("../stores/sqlite.ts");
   return sqliteStore(location, { readOnly });
+}
+
+function explainMissingDriver(cause: NodeJS.ErrnoException): never {
+  if (!cause.code?.endsWith("MODULE_NOT_FOUND") || !cause.message.includes("'pg'")) throw cause;
+  throw new Error("A PostgreSQL store needs the package pg. Run: npm install pg", { cause });
 }
 
 /** Opens a store that exists, for reading only. */

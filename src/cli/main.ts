@@ -5,6 +5,7 @@ import { addAudit } from "./audit.ts";
 import { addCheck } from "./check.ts";
 import { addCompliance } from "./compliance.ts";
 import { addInit } from "./init.ts";
+import { addMigrate } from "./migrate.ts";
 import { complain, EXIT } from "./output.ts";
 
 const program = new Command("toolwarden")
@@ -17,6 +18,7 @@ const program = new Command("toolwarden")
 addInit(program);
 addCheck(program);
 addAudit(program);
+addMigrate(program);
 addCompliance(program);
 
 // A reader that has seen enough, such as `head`, is no error.
