@@ -100,10 +100,11 @@ class PostgresStore extends Reader implements Store {
     });
   }
 
-  /** PostgreSQL skips this for a role that does not own the table, and leaves it to autovacuum. */
+  /** PostgreSQL skips this for a role that does not own the tables, and leaves it to autovacuum. */
   async scrub(): Promise<void> {
     this.#assertWritable();
-    const text = `VACUUM (SKIP_LOCKED, TRUNCATE false) ${this.tables.schema}.receipts`;
+    const { schema } = this.tables;
+    const text = `VACUUM (SKIP_LOCKED, TRUNCATE false) ${schema}.receipts, ${schema}.state`;
     await this.#borrow(VACUUM_TIMEOUT_MS, (lease) => lease.finish([{ text }]));
   }
 

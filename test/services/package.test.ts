@@ -1,9 +1,10 @@
 // The package as a user gets it: packed, then installed from the registry's dependencies alone.
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, readdirSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { scratch } from "../support/gate.ts";
+import { startPostgres } from "../support/postgres.ts";
 import { ROOT } from "../support/process.ts";
 
 const APP = `
@@ -25,7 +26,9 @@ const IMPORTS = {
   "node:fs": "readFileSync",
 };
 
-it("works with no framework present, through import and require", { timeout: 600_000 }, () => {
+it("works with no framework present, through import and require", {
+  timeout: 600_000,
+}, async () => {
   const cwd = scratch();
   const run = (program, args, folder = cwd) =>
     execFileSync(program, args, { cwd: folder, encoding: "utf8" });
@@ -63,4 +66,17 @@ it("works with no framework present, through import and require", { timeout: 600
     "toolwarden.pub",
   ]);
   expect(verified).toContain("verifies: 6 receipts");
+
+  const migrate = (...flags) => run("npx", ["toolwarden", "migrate", ...flags]);
+  expect(migrate("--print")).toContain("CREATE TABLE");
+  const server = await startPostgres();
+  onTestFinished(server.stop);
+  expect(() => migrate("--store", server.url)).toThrow("npm install pg");
+  // The oldest driver that we name as a peer.
+  run("npm", ["install", "--ignore-scripts", "pg@8.11.0"]);
+  for (const app of ["app.mjs", "app.cjs"]) {
+    const source = readFileSync(join(cwd, app), "utf8").replace("warden.db", server.url);
+    writeFileSync(join(cwd, app), source.replaceAll("sqlite", "postgres"));
+    expect(run("node", [app])).toMatch(/5.* TOOL_DENIED/);
+  }
 });
