@@ -1,5 +1,5 @@
 import { Agent, run, tool } from "@openai/agents";
-import { deny, findToolwardenError, guard } from "toolwarden";
+import { ask, deny, findToolwardenError, guard } from "toolwarden";
 import {
   AffixioGuardError,
   AffixioToolDeniedError,
@@ -7,6 +7,7 @@ import {
   createAffixioIntegration,
 } from "toolwarden/affixio";
 import { toolErrorFunction } from "toolwarden/openai-agents";
+import { testGate } from "toolwarden/testing";
 import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";
 import { durable, failureOf, never } from "../support/gate.ts";
@@ -44,6 +45,14 @@ describe("the wrapper", () => {
     expect(onDecision.mock.calls).toMatchObject([
       [{ allowed: true, proof: { proof_id: "p-1" }, receipt: { receipt_id: "r-1" } }],
     ]);
+  });
+
+  it("shows the mappers the caller's context, and honours its signal", async () => {
+    const { pay, asked } = wrapped({}, { merchant: (_, call) => call.context.shop });
+    await pay({ amount: 1 }, { shop: "a.example" });
+    const error = await failureOf(pay({ amount: 1 }, { signal: AbortSignal.abort() }));
+    expect(asked).toMatchObject([{ merchant: "a.example" }]);
+    expect(error).toMatchObject({ name: "AffixioGuardError", failure: "aborted" });
   });
 
   it("gives equal calls one digest and two request ids", async () => {
@@ -216,5 +225,69 @@ describe("the guard", () => {
       "deny",
     ]);
     expect([proofs.length, budgetLedger.summary().usedMinor]).toEqual([0, 0]);
+  });
+});
+
+describe("an approval", () => {
+  async function approved(options = {}, others = []) {
+    const { sdk, mcpToolGate, asked } = standIn();
+    const budgetLedger = ledger();
+    const policy = { maxPerDay: 100, requireHumanApprovalAbove: 8, ...options.policy };
+    const connection = { sdk, mcpToolGate, budgetLedger, budgetAccount: "a" };
+    const gate = testGate([affixio({ ...connection, amount, ...options, policy }), ...others], {
+      identify: () => ({ principal: { id: "teller-1" } }),
+    });
+    const execute = vi.fn();
+    const pay = () => gate.wrap(execute, { tool: "pay" })({ amount: 9 });
+    const { approval } = await failureOf(pay());
+    await gate.approvals.approve(approval.id, { approver: { id: "manager-1" } });
+    return { gate, pay, execute, asked, events: budgetLedger.events };
+  }
+
+  it("is passed on as humanApproved, and the call runs on that proof", async () => {
+    const { gate, pay, asked, events } = await approved();
+    await pay();
+    expect(asked.map(({ humanApproved }) => humanApproved)).toEqual([undefined, undefined, true]);
+    expect(gate.decisions.at(-1).receipt).toMatchObject({
+      effect: "allow",
+      verdicts: [{ effect: "ask", evidence: { proof_id: "p-3", reason: "allowed" } }],
+    });
+    expect(events).toEqual(["start 9", "commit 9"]);
+  });
+
+  it("runs once in a race, and the loser's hold is released", async () => {
+    const { pay, execute, events } = await approved();
+    await Promise.allSettled([pay(), pay()]);
+    expect(execute).toHaveBeenCalledOnce();
+    expect(events.toSorted()).toEqual(["commit 9", "release 9", "start 9"]);
+  });
+
+  it.each([
+    [
+      "merchant_not_allowed",
+      { policy: { allowedMerchants: ["a.example"] }, merchant: "b.example" },
+    ],
+    [
+      "human_approval_required",
+      { mcpToolGate: (input) => standIn().mcpToolGate({ ...input, humanApproved: false }) },
+    ],
+  ])("does not outweigh a second answer of %s", async (reason, options) => {
+    const { gate, pay, execute } = await approved(options);
+    expect((await failureOf(pay())).decision).toMatchObject({
+      effect: "deny",
+      reason: `AffixIO: ${reason}`,
+    });
+    expect(execute).not.toHaveBeenCalled();
+    expect(await gate.approvals.list({ status: "approved" })).toHaveLength(1);
+  });
+
+  it("that another guard asked for costs no second proof", async () => {
+    const other = { name: "other", check: () => ask() };
+    const { pay, asked, events } = await approved({ policy: { requireHumanApprovalAbove: 9 } }, [
+      other,
+    ]);
+    await pay();
+    expect(asked.map(({ humanApproved }) => humanApproved)).toEqual([undefined, undefined]);
+    expect(events).toEqual(["release 9", "start 9", "commit 9"]);
   });
 });

@@ -1,3 +1,4 @@
+import type { Call } from "../../gate/call.ts";
 import { GuardError } from "../../gate/errors.ts";
 import { openGate } from "../../gate/gate.ts";
 import type { Guard } from "../../gate/guard.ts";
@@ -26,12 +27,8 @@ export interface AffixioIntegration {
   ): (...args: Args) => Promise<Awaited<Result>>;
 }
 
-/** What one call has come to so far. It travels as the call's context. */
-interface Progress {
-  decision?: AffixioDecision;
-  hasStarted?: boolean;
-  run(): unknown;
-}
+/** Carries the function's own error past the place where the gate's errors are renamed. */
+class OwnError extends Error {}
 
 /** A gate whose one guard is `affixio`, in the shape of `@affixio/openai-agents-js`. */
 export function createAffixioIntegration(options: AffixioIntegrationOptions): AffixioIntegration {
@@ -44,51 +41,56 @@ export function createAffixioIntegration(options: AffixioIntegrationOptions): Af
       if (typeof execute !== "function") throw new TypeError("guard() takes the function first");
       const known = ["amount", "currency", "category", "merchant", "onDecision"];
       assertKnownKeys("guard()", mapping, known);
-      const check = affixio<Args[0]>({
-        ...connection,
-        ...mapping,
-        onDecision(decision, call) {
-          (call.context as Progress).decision = decision;
-          return mapping.onDecision?.(decision);
-        },
-      });
-      const guarded = openGate([withoutAsks(check)], { timeoutMs }).wrap(
-        (_input: unknown, progress: Progress, _details: unknown) => {
-          progress.hasStarted = true;
-          return progress.run();
+      const guarded = openGate([standalone(connection, mapping)], { timeoutMs }).wrap(
+        async function (this: unknown, ...args: Args): Promise<Awaited<Result>> {
+          try {
+            return await execute.apply(this, args);
+          } catch (cause) {
+            throw new OwnError("The function failed", { cause });
+          }
         },
         { tool },
       );
 
       return async function (this: unknown, ...args: Args): Promise<Awaited<Result>> {
-        const progress: Progress = { run: () => execute.apply(this, args) };
         try {
-          return (await guarded(args[0], progress, args[2])) as Awaited<Result>;
+          return await guarded.apply(this, args);
         } catch (error) {
-          throw progress.hasStarted ? error : refusal(error as Error, progress);
+          if (error instanceof OwnError) throw error.cause;
+          if (!(error instanceof GuardError)) throw error;
+          throw new AffixioGuardError(error.failure, error.message, { cause: error.cause });
         }
       };
     },
   };
 }
 
-/** With no store there is nowhere to keep an approval. */
-function withoutAsks(check: Guard): Guard {
+/** The guard with AffixIO's own errors. With no store to keep an approval in, an ask is a denial. */
+function standalone<Input>(
+  connection: AffixioConnection,
+  mapping: AffixioGuardOptions<Input>,
+): Guard {
+  const decisions = new WeakMap<Call, AffixioDecision>();
+  const inner = affixio<Input>({
+    ...connection,
+    ...mapping,
+    onDecision(decision, call) {
+      decisions.set(call, decision);
+      return mapping.onDecision?.(decision);
+    },
+  });
   return {
-    ...check,
+    ...inner,
     async check(call, view) {
-      const verdict = await check.check(call, view);
-      return verdict.effect === "ask" ? deny("It needs an approval") : verdict;
+      const verdict = await inner.check(call, view);
+      if (verdict.effect === "allow") return verdict;
+      const { reason = "It needs an approval" } = verdict;
+      const decision = decisions.get(call);
+      // With no decision, the input was no payment, and AffixIO was never asked.
+      const error = decision
+        ? new AffixioToolDeniedError(decision)
+        : new GuardError("guard", `The call to "${call.tool}" was denied: ${reason}`);
+      return { ...deny(reason), error };
     },
   };
-}
-
-function refusal(error: Error, { decision }: Progress): Error {
-  if (error instanceof GuardError) {
-    return new AffixioGuardError(error.failure, error.message, { cause: error.cause });
-  }
-  // With no decision, the input was no payment, and AffixIO was never asked.
-  return decision
-    ? new AffixioToolDeniedError(decision)
-    : new AffixioGuardError("guard", error.message);
 }

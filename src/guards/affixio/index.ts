@@ -55,6 +55,8 @@ export function affixio<Args = unknown>(options: AffixioOptions<Args>): Guard {
   const tools = new ToolSet(options.tools ?? "*", "restricts");
   /** The request ids of calls for which their ledger holds money. */
   const holds = new WeakMap<Call, string>();
+  /** The calls for which AffixIO wants a person. No other needs a second look, or a second proof. */
+  const waiting = new WeakSet<Call>();
 
   return {
     name: "affixio",
@@ -68,6 +70,7 @@ export function affixio<Args = unknown>(options: AffixioOptions<Args>): Guard {
       // Their proof signs the request id but not the arguments, and their ledger wants it unique.
       const { args } = detailsOf(call);
       const requestId = `${digest(canonicalJson({ tool: call.tool, args }))}:${randomUUID()}`;
+      const humanApproved = waiting.has(call) && view.approved;
       const input = {
         ...payment,
         ...(view.preview ? rehearsal(ledger) : { sdk, budgetLedger: ledger }),
@@ -78,6 +81,7 @@ export function affixio<Args = unknown>(options: AffixioOptions<Args>): Guard {
         mode,
         proofMode,
         requestId,
+        humanApproved: humanApproved || undefined,
       };
       const mcpToolGate = options.mcpToolGate ?? (await loadGate());
       const answer = await mcpToolGate(withoutUndefined(input) as never);
@@ -86,7 +90,10 @@ export function affixio<Args = unknown>(options: AffixioOptions<Args>): Guard {
         throw new UnfitData("failed: this release of affixio ignores maxPerDay. Upgrade it to 2");
       }
       // Read now, so that a callback that edits the answer changes nothing.
-      const verdict = verdictOf(decision, options.approvers);
+      // A second ask would be met by the same approval, and the call would run on their "no".
+      const verdict = verdictOf(decision, humanApproved ? undefined : (options.approvers ?? {}));
+      // Reading `approved` is what brings the second look.
+      if (verdict.effect === "ask" && !view.approved) waiting.add(call);
       const isHeld = !!decision.reservation;
       if (view.preview) return verdict;
 
@@ -181,13 +188,15 @@ function readDecision(answer: unknown, requestId: string): AffixioDecision {
   return decision as AffixioDecision;
 }
 
+/** Without `terms`, nobody is left to ask. */
 function verdictOf({ allowed, reason, proof, receipt }: AffixioDecision, terms?: Terms): Verdict {
   const { proof_id, proof_digest } = proof;
   // A custom policy's reason is free text, which must not enter a permanent receipt.
   const code = /^[a-z_]+$/.test(reason) ? reason : "other";
   const evidence = { proof_id, proof_digest, receipt_id: receipt.receipt_id, reason: code };
   if (allowed) return { ...allow(), evidence };
-  if (reason !== "human_approval_required") return { ...deny(`AffixIO: ${reason}`), evidence };
+  if (!terms || reason !== "human_approval_required")
+    return { ...deny(`AffixIO: ${reason}`), evidence };
   return {
     ...ask({ reason: "AffixIO wants a person to approve this amount", ...terms }),
     evidence,
