@@ -4,30 +4,32 @@ import type { Deadline } from "./deadline.ts";
 import type { Draft } from "./decision.ts";
 import { failure } from "./describe.ts";
 import type { Guard, View } from "./guard.ts";
+import type { Bench } from "./judge.ts";
+import type { Session } from "./sessions/visit.ts";
 import { UnfitData } from "./snapshot.ts";
 import { faultInVerdict, type Verdict } from "./verdict.ts";
-
-type Moment = Pick<View, "preview" | "now" | "approved">;
 
 export async function check(
   draft: Draft,
   guards: readonly Guard[],
-  moment: Moment,
+  bench: Bench,
   deadline: Deadline,
+  /** The guards have answered before, and these answers take the place of those. */
+  isAgain = false,
 ): Promise<void> {
-  const view = new CallView(draft, moment, deadline);
+  const now = bench.clock();
   for (const guard of guards) {
+    const view = new GuardView(guard, draft, deadline, bench, now);
     const subject = `The guard "${guard.name}"`;
     draft.asking = guard;
     try {
       const answer = await deadline.within(guard.check(draft.call, view), subject);
+      deadline.resume();
       const fault = faultInVerdict(answer);
       if (fault) throw new UnfitData(`gave no verdict: ${fault}`);
-      const verdict = keep(answer, draft, moment.preview);
-      const first = moment.approved
-        ? draft.answers.find((each) => each.guard === guard)
-        : undefined;
-      if (first) first.verdict = onSecondLook(first.verdict, verdict);
+      const verdict = keep(answer, draft, bench.preview);
+      const first = isAgain ? draft.answers.find((each) => each.guard === guard) : undefined;
+      if (first) first.verdict = draft.isApproved ? onSecondLook(first.verdict, verdict) : verdict;
       else draft.answers.push({ guard, verdict });
       if (verdict.effect === "deny") draft.denial = verdict;
     } catch (cause) {
@@ -58,29 +60,57 @@ function onSecondLook(first: Verdict, second: Verdict): Verdict {
   return { ...first, ...second, effect: "ask" };
 }
 
-class CallView implements View {
+class GuardView implements View {
   readonly preview: boolean;
-  readonly now: number;
-  readonly #approved: boolean;
+  readonly #guard: Guard;
   readonly #draft: Draft;
   readonly #deadline: Deadline;
+  readonly #bench: Bench;
+  #session?: Promise<Session | undefined>;
 
-  constructor(draft: Draft, { preview, now, approved }: Moment, deadline: Deadline) {
-    this.preview = preview;
-    this.now = now;
-    this.#approved = approved;
+  constructor(
+    guard: Guard,
+    draft: Draft,
+    deadline: Deadline,
+    bench: Bench,
+    readonly now: number,
+  ) {
+    this.preview = bench.preview;
+    this.#guard = guard;
     this.#draft = draft;
     this.#deadline = deadline;
+    this.#bench = bench;
   }
 
   get approved(): boolean {
-    const draft = this.#draft;
-    if (draft.asking) draft.watchers = (draft.watchers ?? new Set<Guard>()).add(draft.asking);
-    return this.#approved;
+    this.#draft.watchers = (this.#draft.watchers ?? new Set<Guard>()).add(this.#guard);
+    return this.#draft.isApproved;
   }
 
-  readonly token = async (): Promise<Token | undefined> =>
-    this.#draft.token?.get(this.#draft.asking);
+  async token(): Promise<Token | undefined> {
+    return this.#draft.token?.get(this.#guard);
+  }
 
-  readonly untimed = <T>(answer: PromiseLike<T>): Promise<T> => this.#deadline.pausedFor(answer);
+  untimed<T>(answer: PromiseLike<T>): Promise<T> {
+    return this.#deadline.pausedFor(answer);
+  }
+
+  session(): Promise<Session | undefined> {
+    this.#session ??= this.#visit();
+    return this.#session;
+  }
+
+  async #visit(): Promise<Session | undefined> {
+    const draft = this.#draft;
+    const { recorder } = this.#bench;
+    if (!recorder) {
+      throw new UnfitData(
+        "reads the session, which needs a store. Pass store and signer to guard()",
+      );
+    }
+    if (draft.call.session === undefined) return undefined;
+    const visit = await recorder.sessions.visit(this.#guard, draft.call);
+    draft.visits = (draft.visits ?? new Map()).set(this.#guard, visit);
+    return visit;
+  }
 }

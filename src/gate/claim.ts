@@ -7,9 +7,13 @@ import { detailsOf } from "./details.ts";
 import { GuardError } from "./errors.ts";
 import { billFor, type Item } from "./limits/bill.ts";
 import type { Charge } from "./limits/charge.ts";
+import type { Mention } from "./sessions/history.ts";
+import { nameFor } from "./sessions/sessions.ts";
 
 export interface Claim {
   bill: Item[];
+  /** The sessions that will remember the call. */
+  mentions: Mention[];
   /** The terms of every ask, and a digest of them with the exact call. */
   asked?: { terms: AskedTerms[]; digest: string };
   /** A digest of the host's key with the call, so that another call gains nothing from the key. */
@@ -20,9 +24,17 @@ export interface Claim {
 export function claimOf({ answers, call, key }: Draft): Claim | undefined {
   const charges: Charge[] = [];
   const terms: AskedTerms[] = [];
+  let mentions: Mention[] = [];
   for (const { guard, verdict } of answers) {
     if (verdict.effect === "deny") return undefined;
     if (verdict.charges) charges.push(...verdict.charges);
+    if (verdict.remember && call.session !== undefined) {
+      mentions = withMention(mentions, {
+        name: nameFor(guard, call),
+        tool: call.tool,
+        labels: verdict.remember.labels ?? [],
+      });
+    }
     if (verdict.effect !== "ask") continue;
     for (const each of verdict.terms) {
       terms.push({
@@ -33,9 +45,9 @@ export function claimOf({ answers, call, key }: Draft): Claim | undefined {
       });
     }
   }
-  if (charges.length + terms.length === 0) return undefined;
+  if (charges.length + terms.length + mentions.length === 0) return undefined;
 
-  const claim: Claim = { bill: billFor(charges, call.tenant) };
+  const claim: Claim = { bill: billFor(charges, call.tenant), mentions };
   if (key !== undefined) claim.retry = digestOf({ ...call, facts: undefined }, { key });
   if (terms.length > 0) {
     // Neither the order of rules nor the wording of a reason makes it another call.
@@ -49,7 +61,7 @@ export function claimOf({ answers, call, key }: Draft): Claim | undefined {
 /** Throws unless a gate with, or without, a store could settle the claim. */
 export function assertSettleable(claim: Claim, call: Call, hasStore: boolean): void {
   if (!hasStore) {
-    const what = claim.asked ? "An approval" : "A limit";
+    const what = claim.asked ? "An approval" : claim.bill.length > 0 ? "A limit" : "A session rule";
     throw new GuardError("guard", `${what} needs a store. Pass store and signer to guard()`);
   }
   if (claim.asked && !call.principal) {
@@ -58,6 +70,15 @@ export function assertSettleable(claim: Claim, call: Call, hasStore: boolean): v
       "An approval needs a principal, so that nobody approves their own call. Give one in identify",
     );
   }
+}
+
+/** Guards of one name share a session, which counts the call once. */
+function withMention(mentions: Mention[], added: Mention): Mention[] {
+  const labels = [
+    ...(mentions.find(({ name }) => name === added.name)?.labels ?? []),
+    ...added.labels,
+  ];
+  return [...mentions.filter(({ name }) => name !== added.name), { ...added, labels }];
 }
 
 /** Secrets are not masked here: a call that differs in one is another call. */

@@ -1,4 +1,4 @@
-// Settles a claim inside the commit, in this order: limits, then the approval, then the charges.
+// Settles a claim inside the commit, in this order: limits, then the approval, then what is spent.
 import { type DecisionReceipt, isoTime } from "../log/receipt.ts";
 import {
   fileNext,
@@ -12,8 +12,9 @@ import { type ApprovalRef, refOf, votesOf } from "./approvals/view.ts";
 import type { Claim } from "./claim.ts";
 import type { Commit } from "./commit.ts";
 import type { Refusal } from "./decision.ts";
-import { isPaid, overdraft, pay } from "./limits/bill.ts";
+import { overdraft, pay, unpaid } from "./limits/bill.ts";
 import { type Charged, refund } from "./limits/counter.ts";
+import { noteCall, overflow } from "./sessions/history.ts";
 import type { Needs } from "./state.ts";
 
 /** What the store made of a call. */
@@ -56,8 +57,8 @@ export async function clear(commit: Commit, claim: Claim, leave: Leave): Promise
   const retryKey = claim.retry && retryKeyOf(commit, claim.retry);
   const shared = retryKey ? await commit.state.json<Shared>(retryKey) : undefined;
   const paid = shared?.charged ?? [];
-  const bill = claim.bill.filter(({ counter }) => !isPaid(counter, paid));
-  const refusal = await overdraft(commit, bill);
+  const bill = unpaid(claim.bill, paid);
+  const refusal = (await overdraft(commit, bill)) ?? (await overflow(commit, claim.mentions));
   if (refusal) return { refusal };
 
   const clearance: Clearance = {};
@@ -75,6 +76,7 @@ export async function clear(commit: Commit, claim: Claim, leave: Leave): Promise
     [clearance.repeats] = request.tally.uses;
   }
 
+  for (const mention of claim.mentions) await noteCall(commit, mention);
   const spent = {
     charged: [...paid, ...(await pay(commit, bill))],
     approval: clearance.approval?.id,
@@ -98,7 +100,10 @@ export async function giveBack(commit: Commit, spent: Spent): Promise<void> {
     const shared = await commit.state.json<Shared>(spent.retryKey);
     // Another attempt under the same key may have run on these charges.
     if (shared && shared.attempts > 1) {
-      return commit.state.setJson(spent.retryKey, { ...shared, attempts: shared.attempts - 1 });
+      // An approval that is free again may go to another key, and is no longer this one's.
+      const approval = request?.tally.uses.size === 1 ? undefined : shared.approval;
+      const attempts = shared.attempts - 1;
+      return commit.state.setJson(spent.retryKey, { ...shared, approval, attempts });
     }
     charged = shared?.charged ?? [];
     commit.state.set(spent.retryKey, undefined);

@@ -6,7 +6,7 @@ import { GuardError } from "./errors.ts";
  */
 export class Deadline {
   #end: number;
-  #pauses = 0;
+  #pauses?: Set<object>;
   #left = 0;
   #isReleased = false;
   #timer?: NodeJS.Timeout;
@@ -34,20 +34,28 @@ export class Deadline {
 
   /** Stops the clock until the work is done. The signal still interrupts the wait around it. */
   async pausedFor<T>(work: PromiseLike<T>): Promise<T> {
-    if (this.#pauses++ === 0) {
+    if (!this.#pauses) {
+      this.#pauses = new Set();
       this.#left = this.#end - performance.now();
       this.#end = Number.POSITIVE_INFINITY;
       clearTimeout(this.#timer);
       this.#timer = undefined;
     }
+    const pause = {};
+    this.#pauses.add(pause);
     try {
       return await work;
     } finally {
-      if (--this.#pauses === 0) {
-        this.#end = performance.now() + this.#left;
-        this.#arm();
-      }
+      if (this.#pauses?.delete(pause) && this.#pauses.size === 0) this.resume();
     }
+  }
+
+  /** Starts the clock again, even if nobody waited for the work that stopped it. */
+  resume(): void {
+    if (!this.#pauses) return;
+    this.#pauses = undefined;
+    this.#end = performance.now() + this.#left;
+    this.#arm();
   }
 
   /** Throws if time ran out or the signal fired, as can happen while synchronous code runs. */
@@ -62,7 +70,7 @@ export class Deadline {
   }
 
   #arm(): void {
-    if (this.#pauses > 0 || this.#isReleased) return;
+    if (this.#pauses || this.#isReleased) return;
     this.#timer ??= setTimeout(() => this.#interrupt?.(), this.#end - performance.now() + 1);
   }
 

@@ -15,6 +15,7 @@ import type { HeldToken } from "./credential.ts";
 import { detailsOf } from "./details.ts";
 import type { GuardError } from "./errors.ts";
 import type { Guard } from "./guard.ts";
+import type { Visit } from "./sessions/visit.ts";
 import type { Tool } from "./tool.ts";
 import type { Deny, Verdict } from "./verdict.ts";
 
@@ -54,7 +55,10 @@ export class Draft {
   isAside = false;
   /** The guards that read `view.approved`. */
   watchers?: Set<Guard>;
-  maySpend = true;
+  /** They were told that an approval is ready. */
+  isApproved = false;
+  /** What guards have read of the session. */
+  visits?: Map<Guard, Visit>;
   claim?: Claim;
   clearance?: Clearance;
   denial?: Deny;
@@ -64,6 +68,11 @@ export class Draft {
 
   constructor(readonly tool: Tool) {
     this.call = { tool: tool.tool, args: undefined };
+  }
+
+  /** Whether it may use an approval that is ready. */
+  get maySpend(): boolean {
+    return !this.isAside && (this.isApproved || !this.watchers);
   }
 
   get effect(): Effect {
@@ -90,7 +99,11 @@ export class Draft {
   conclude(now: number, id: string = this.id): { decision: Decision; details: string } {
     const { call, effect } = this;
     const { refusal, approval, opened, repeats } = (!this.error && this.clearance) || NOTHING;
-    const details = detailsOf(call, this.reason, this.tool.secrets, opened?.terms);
+    const details = detailsOf(
+      call,
+      { reason: this.reason, terms: opened?.terms, shadow: this.#shadowReason() },
+      this.tool.secrets,
+    );
     const sealed = sealDetails(details);
     const verdicts = this.answers.map(({ guard, verdict }) => recordOf(guard, verdict));
     if (this.asking) verdicts.push({ guard: this.asking.name, effect: "error" });
@@ -122,6 +135,15 @@ export class Draft {
     if (refusal?.retryAt) decision.retryAt = refusal.retryAt;
     return { decision, details: sealed.text };
   }
+
+  #shadowReason(): string | undefined {
+    let text: string | undefined;
+    for (const { verdict } of this.answers) {
+      const reason = verdict.effect === "allow" ? verdict.shadow?.reason : undefined;
+      if (reason) text = text ? `${text}; ${reason}` : reason;
+    }
+    return text && (this.token?.scrub(text) ?? text);
+  }
 }
 
 const NOTHING: Clearance = {};
@@ -135,5 +157,6 @@ function recordOf(guard: Pick<Guard, "name">, verdict: Verdict): VerdictRecord {
   if (evidence) record.evidence = { ...evidence };
   if (effect !== "deny" && verdict.charges?.length)
     record.limits = verdict.charges.map(({ id }) => id);
+  if (effect === "allow" && verdict.shadow) record.shadow = verdict.shadow.effect;
   return record;
 }

@@ -9,12 +9,18 @@ const MIN_SCRUBBED_LENGTH = 4;
 const MAX_SCRUBBED = 200;
 const MAX_NAME_LENGTH = 200;
 
+/** The free text that guards add to a call. */
+interface Remarks {
+  reason?: string;
+  terms?: readonly AskedTerms[];
+  shadow?: string;
+}
+
 /** A call's data as plain JSON. Without `secrets`, nothing is masked. */
 export function detailsOf(
   call: Partial<Call>,
-  reason?: string,
+  { reason, terms, shadow }: Remarks = {},
   secrets?: Secrets,
-  terms?: readonly AskedTerms[],
 ): Omit<Details, "salt"> {
   const encoder = new Encoder(secrets);
   const args = encoder.field("args", call.args);
@@ -27,6 +33,7 @@ export function detailsOf(
     request: encoder.scrub(call.request),
     reason: encoder.scrub(reason),
     terms: terms?.map((each) => ({ ...each, reason: encoder.scrub(each.reason) })),
+    shadow: encoder.scrub(shadow),
     types: encoder.types,
   };
 }

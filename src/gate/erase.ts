@@ -1,5 +1,7 @@
 import type { Receipt } from "../log/receipt.ts";
 import { unbind } from "./approvals/request.ts";
+import { historyKey, sessionName } from "./sessions/history.ts";
+import { forget } from "./sessions/trust.ts";
 import { pages } from "./store.ts";
 import type { Writer } from "./writer.ts";
 
@@ -43,8 +45,15 @@ export async function erase(writer: Writer, filter: EraseFilter): Promise<number
     const requests = found.flatMap(({ receipt }) =>
       receipt.kind === "decision" && receipt.request ? (receipt.approval ?? []) : [],
     );
+    const sessions = found.flatMap(({ receipt }) =>
+      receipt.kind === "decision" && receipt.session
+        ? receipt.verdicts.map(({ guard }) => sessionName(guard, receipt))
+        : [],
+    );
     await writer.commit(async (commit) => {
       await unbind(commit, requests);
+      await commit.state.load({ keys: sessions.map(historyKey) });
+      for (const name of new Set(sessions)) await forget(commit, name);
       commit.erased.push(...erased);
       commit.append({ ...commit.stamp(), kind: "erasure", erased });
     });

@@ -3,6 +3,7 @@ import type { Call } from "./call.ts";
 import type { Token } from "./credential.ts";
 import type { Limit } from "./limits/charge.ts";
 import type { JsonSchema } from "./schema.ts";
+import type { Session } from "./sessions/visit.ts";
 import type { Verdict } from "./verdict.ts";
 
 /** What a guard may see beside the call. */
@@ -15,6 +16,8 @@ export interface View {
   token(): Promise<Token | undefined>;
   /** False at first. A guard that reads it is asked again, with true, once an approval is ready. */
   readonly approved: boolean;
+  /** Undefined for a call with no session. A guard is asked again if what it read has changed. */
+  session(): Promise<Session | undefined>;
   /** Waits for a person. The gate's timeout stands still meanwhile; the abort signal does not. */
   untimed<T>(answer: PromiseLike<T>): Promise<T>;
 }
@@ -40,6 +43,12 @@ export interface Guard {
   check(call: Call, view: View): Verdict | Promise<Verdict>;
   /** Runs when a tool is bound to the gate. Throw to refuse the tool. */
   bind?(tool: { name: string; schema?: JsonSchema }): ToolNotes | undefined;
+  /** When this changes, as on a reload, `bind` runs again for each tool before its next call. */
+  readonly revision?: string;
+  /** False for a guard that only observes. A gate needs one that enforces. */
+  readonly enforces?: boolean;
+  /** The values that a result vouches for in its session, if the verdict had `remember`. */
+  vouch?(call: Call, result: unknown): readonly string[];
   /** The limits that it would charge for such a call, so that users can read what is left. */
   limits?(call: Partial<Call>, now: number): Limit[];
   /** Runs just before an allowed tool starts, and is not awaited. Throw to stop the call. */

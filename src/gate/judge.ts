@@ -1,20 +1,21 @@
 // Steps 1 and 2 of the path, up to what must be settled in the commit.
 import { check } from "./check.ts";
 import { assertSettleable, claimOf } from "./claim.ts";
+import type { Clearance } from "./clear.ts";
 import type { Deadline } from "./deadline.ts";
 import type { Draft } from "./decision.ts";
 import { type Attempt, describe, failure } from "./describe.ts";
 import { GuardError } from "./errors.ts";
 import type { Guard } from "./guard.ts";
 import type { GateOptions } from "./options.ts";
-import { foresee } from "./record.ts";
-import { storeFailure, type Writer } from "./writer.ts";
+import type { Recorder } from "./record.ts";
+import { storeFailure } from "./writer.ts";
 
 export interface Bench {
   guards: readonly Guard[];
   identify: GateOptions["identify"];
   clock(): number;
-  writer: Writer | undefined;
+  recorder: Recorder | undefined;
   preview: boolean;
 }
 
@@ -24,39 +25,63 @@ export async function judge(
   input: unknown,
   attempt: Attempt,
   deadline: Deadline,
-  { guards, identify, clock, writer, preview }: Bench,
+  bench: Bench,
 ): Promise<void> {
-  const look = async (store: Writer): Promise<Draft["clearance"]> => {
-    try {
-      return await deadline.within(foresee(store, draft), "the store");
-    } catch (cause) {
-      throw storeFailure(cause);
-    }
-  };
-  const claim = (): void => {
-    deadline.assertOpen("the chain of guards");
-    draft.claim = claimOf(draft);
-    // Without a store, a preview can still tell that a call would wait for someone.
-    if (!draft.claim || (preview && !writer && draft.claim.asked)) return;
-    assertSettleable(draft.claim, draft.call, writer !== undefined);
-  };
+  const { recorder, preview } = bench;
   try {
-    await describe(draft, input, attempt, identify, deadline);
+    await describe(draft, input, attempt, bench.identify, deadline);
     deadline.assertOpen("describing the call");
-    const now = clock();
-    await check(draft, guards, { preview, now, approved: false }, deadline);
-    claim();
+    await check(draft, bench.guards, bench, deadline);
+    makeClaim(draft, deadline, bench);
 
     // An approval that is granted after this look waits for the next call, so no guard misses it.
-    if (writer && draft.claim?.asked && draft.watchers) {
-      draft.maySpend = (await look(writer))?.spent !== undefined;
-      if (draft.maySpend) {
-        await check(draft, [...draft.watchers], { preview, now, approved: true }, deadline);
-        claim();
-      }
+    if (recorder && draft.claim?.asked && draft.watchers) {
+      draft.isApproved = (await foresee(draft, deadline, recorder))?.spent !== undefined;
+      if (draft.isApproved) await askAgain(draft, [...draft.watchers], deadline, bench);
     }
-    if (writer && preview) draft.clearance = await look(writer);
+    if (recorder && preview) draft.clearance = await foresee(draft, deadline, recorder);
   } catch (cause) {
-    draft.error = cause instanceof GuardError ? cause : failure("guard", "The gate", cause);
+    fail(draft, cause);
   }
+}
+
+/** Asks the guards that read the session again, since a parallel call has changed it. */
+export async function reconsider(draft: Draft, deadline: Deadline, bench: Bench): Promise<void> {
+  const readers = bench.guards.filter((guard) => draft.visits?.has(guard));
+  await askAgain(draft, readers, deadline, bench).catch((cause) => fail(draft, cause));
+}
+
+async function askAgain(
+  draft: Draft,
+  guards: Guard[],
+  deadline: Deadline,
+  bench: Bench,
+): Promise<void> {
+  for (const guard of guards) draft.visits?.delete(guard);
+  await check(draft, guards, bench, deadline, true);
+  makeClaim(draft, deadline, bench);
+}
+
+function makeClaim(draft: Draft, deadline: Deadline, { recorder, preview }: Bench): void {
+  deadline.assertOpen("the chain of guards");
+  draft.claim = claimOf(draft);
+  // Without a store, a preview can still tell that a call would wait for someone.
+  if (!draft.claim || (preview && !recorder && draft.claim.asked)) return;
+  assertSettleable(draft.claim, draft.call, recorder !== undefined);
+}
+
+async function foresee(
+  draft: Draft,
+  deadline: Deadline,
+  recorder: Recorder,
+): Promise<Clearance | undefined> {
+  try {
+    return await deadline.within(recorder.foresee(draft), "the store");
+  } catch (cause) {
+    throw storeFailure(cause);
+  }
+}
+
+function fail(draft: Draft, cause: unknown): void {
+  draft.error = cause instanceof GuardError ? cause : failure("guard", "The gate", cause);
 }

@@ -74,6 +74,11 @@ export function assertUsable(guards: readonly Guard[], options: GateOptions<neve
     const mend = guard instanceof Promise ? "is a promise. Await it" : "needs a name and a check";
     throw new TypeError(`Guard ${i + 1} of the list ${mend}`);
   }
+  if (guards.every(({ enforces }) => enforces === false)) {
+    throw new TypeError(
+      "No guard of the list is enforced. Add one beside the shadow, such as your policy",
+    );
+  }
   assertKnownKeys("guard()", options, Object.keys(RULES));
   for (const [name, value] of Object.entries(options))
     assertOption(name as keyof GateOptions, value);

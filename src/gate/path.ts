@@ -13,9 +13,9 @@ import { type Attempt, failure } from "./describe.ts";
 import { detailsOf } from "./details.ts";
 import { ApprovalRequiredError, GuardError, ToolDeniedError } from "./errors.ts";
 import type { Guard, Outcome } from "./guard.ts";
-import { type Bench, judge } from "./judge.ts";
+import { type Bench, judge, reconsider } from "./judge.ts";
 import { DEFAULT_TIMEOUT_MS, type GateOptions } from "./options.ts";
-import { record, recordOutcome } from "./record.ts";
+import { Recorder } from "./record.ts";
 import { isUnchanged } from "./snapshot.ts";
 import type { Tool } from "./tool.ts";
 import { storeFailure, type Writer } from "./writer.ts";
@@ -71,7 +71,13 @@ export class Path {
   ) {
     const { timeoutMs = DEFAULT_TIMEOUT_MS, identify, clock = () => Date.now() } = options;
     this.#timeoutMs = timeoutMs;
-    this.#bench = { guards, identify, clock, writer, preview: false };
+    this.#bench = {
+      guards,
+      identify,
+      clock,
+      recorder: writer && new Recorder(writer),
+      preview: false,
+    };
   }
 
   /** Steps 1 to 6. `execute` gets the snapshot, and is called at most once. */
@@ -107,7 +113,7 @@ export class Path {
   async prepare(tool: Tool, input: unknown, attempt: Attempt): Promise<Preview> {
     const draft = await this.#rehearse(tool, input, attempt);
     if (draft.clearance?.opened) {
-      Object.assign(draft, { isAside: true, maySpend: false, clearance: undefined });
+      Object.assign(draft, { isAside: true, visits: undefined, clearance: undefined });
       await this.#decide(draft).catch(ignore);
     }
     return previewOf(draft, true);
@@ -174,14 +180,15 @@ export class Path {
     if (this.#isClosed) throw new GuardError("store", "The gate is closed");
     this.#active++;
     const { onDecision } = this.options;
+    const { recorder } = this.#bench;
     let deadline = new Deadline(this.#timeoutMs, attempt && this.#signalFor(draft, attempt));
     let decision: Decision | undefined;
     try {
       if (attempt && !draft.error) await judge(draft, input, attempt, deadline, this.#bench);
       if (draft.error) deadline = this.#grace(deadline);
 
-      if (this.writer) {
-        const recording = record(this.writer, draft, onDecision !== undefined);
+      while (recorder) {
+        const recording = recorder.decision(draft, onDecision !== undefined);
         try {
           decision = await deadline.within(recording, "the commit");
         } catch (cause) {
@@ -189,7 +196,11 @@ export class Path {
           draft.error ??= storeFailure(cause);
           // The commit may still land, with nobody left to run the tool.
           recording.then((late) => this.#abandon(draft, late), ignore);
+          break;
         }
+        if (decision) break;
+        await reconsider(draft, deadline, this.#bench);
+        if (draft.error) deadline = this.#grace(deadline);
       }
 
       if (onDecision) {
@@ -251,8 +262,8 @@ export class Path {
       retry.call = draft.call;
       retry.token = new HeldToken(first.credential);
       const deadline = new Deadline(this.#timeoutMs, draft.call.signal);
-      const moment = { preview: false, now: this.#bench.clock(), approved: isApproved };
-      await check(retry, [...first.readers], moment, deadline).catch((error) => {
+      retry.isApproved = isApproved;
+      await check(retry, [...first.readers], this.#bench, deadline).catch((error) => {
         retry.error = error;
       });
       deadline.release();
@@ -270,11 +281,11 @@ export class Path {
   }
 
   #recordOutcome(draft: Draft, outcome: Outcome): void {
-    if (this.writer) recordOutcome(this.writer, draft, outcome);
+    this.#bench.recorder?.outcome(draft, outcome);
   }
 
-  #abandon(draft: Draft, late: Decision): void {
-    if (late.effect !== "allow") return;
+  #abandon(draft: Draft, late: Decision | undefined): void {
+    if (late?.effect !== "allow") return;
     this.#recordOutcome(draft, { status: "not-started", error: draft.error });
   }
 
@@ -305,7 +316,7 @@ function errorFor(decision: Decision): Error {
 
 function previewOf({ effect, reason, call, tool, clearance }: Draft, isFiled: boolean): Preview {
   const preview: Preview = { effect };
-  if (effect !== "allow") preview.reason = detailsOf(call, reason, tool.secrets).reason;
+  if (effect !== "allow") preview.reason = detailsOf(call, { reason }, tool.secrets).reason;
   if (effect !== "error" && isFiled && clearance?.approval) preview.approval = clearance.approval;
   if (clearance?.refusal?.retryAt) preview.retryAt = clearance.refusal.retryAt;
   return preview;

@@ -7,66 +7,123 @@ import { findToolwardenError } from "./errors.ts";
 import type { Outcome } from "./guard.ts";
 import { haltOn } from "./halts.ts";
 import { isId } from "./ids.ts";
+import { historyKey } from "./sessions/history.ts";
+import { Sessions } from "./sessions/sessions.ts";
+import type { Needs } from "./state.ts";
+import { policyKey } from "./store.ts";
 import type { Tool } from "./tool.ts";
 import type { Writer } from "./writer.ts";
 
-/** Settles what the verdicts need and appends the receipt, both or neither. */
-export async function record(writer: Writer, draft: Draft, needsProof: boolean): Promise<Decision> {
-  const { claim } = draft;
-  const append = (commit: Commit, clearance?: Clearance): { decision: Decision; index: number } => {
+interface Placed {
+  decision: Decision;
+  index: number;
+}
+
+export class Recorder {
+  readonly sessions: Sessions;
+  /** The digests of the policies that this process has put in the store. */
+  readonly #policies = new Set<string>();
+
+  constructor(readonly writer: Writer) {
+    this.sessions = new Sessions(writer);
+  }
+
+  /**
+   * Settles what the verdicts need and appends the receipt, both or neither. Gives nothing if the
+   * session has changed under a guard, which must then be asked again.
+   */
+  async decision(draft: Draft, needsProof: boolean): Promise<Decision | undefined> {
+    const isSimple = !draft.claim && !draft.visits;
+    const { value, head } = await this.writer.commit(
+      (commit) =>
+        isSimple ? this.#append(commit, draft, halted(commit, draft)) : this.#settle(commit, draft),
+      isSimple ? undefined : (commit) => readsOf(commit, draft),
+    );
+    if (!value) return undefined;
+    const { decision, index } = value;
+    for (const { policy } of decision.receipt.verdicts) if (policy) this.#policies.add(policy);
+    if (head && (needsProof || decision.effect !== "allow")) {
+      decision.proof = formatProof(head.tree, index, head.note);
+    }
+    return decision;
+  }
+
+  /** What a commit would settle now. */
+  foresee(draft: Draft): Promise<Clearance | undefined> {
+    return this.writer.rehearse((commit) => clearanceOf(commit, draft, true));
+  }
+
+  /** It never holds up the result, and never changes it. */
+  outcome(draft: Draft, { status, result, error }: Outcome): void {
+    const reference = status === "ran" ? referenceOf(draft.tool, result) : undefined;
+    const code = findToolwardenError(error)?.code;
+    const fields = { decision: draft.id, status, reference, code: isId(code) ? code : undefined };
+    const append = (commit: Commit): Leaf =>
+      commit.append({ ...commit.stamp(), kind: "outcome", ...fields });
+
+    const spent = draft.clearance?.spent;
+    const lessons = spent && status === "ran" ? this.sessions.hear(draft, result) : [];
+    if (lessons.length > 0) {
+      this.writer.later(
+        (commit) => this.sessions.write(commit, lessons).then(() => append(commit)),
+        {
+          needs: () => [{ keys: lessons.map(({ name }) => historyKey(name)) }],
+          done: () => this.sessions.written(lessons),
+        },
+      );
+    } else if (spent && status === "not-started") {
+      this.writer.later((commit) => giveBack(commit, spent).then(() => append(commit)));
+    } else {
+      this.writer.later(append);
+    }
+  }
+
+  async #settle(commit: Commit, draft: Draft): Promise<Placed | undefined> {
+    for (const visit of draft.error || draft.denial ? [] : (draft.visits?.values() ?? [])) {
+      if (await visit.isStale(commit)) return undefined;
+    }
+    const undo = commit.savepoint();
+    const clearance = await clearanceOf(commit, draft, draft.maySpend);
+    // The caller may have given up meanwhile.
+    if (draft.error) undo();
+    return this.#append(commit, draft, draft.error ? undefined : clearance);
+  }
+
+  #append(commit: Commit, draft: Draft, clearance: Clearance | undefined): Placed {
+    for (const {
+      verdict: { policy, source },
+    } of draft.answers) {
+      if (policy && source && !this.#policies.has(policy))
+        commit.state.set(policyKey(policy), source);
+    }
     draft.clearance = clearance;
     const { decision, details } = draft.conclude(commit.now);
     return { decision, index: commit.append(decision.receipt, details).index };
-  };
-  const { value, head } = await writer.commit(
-    (commit) => {
-      const undo = claim && commit.savepoint();
-      const clearing = clearanceOf(commit, draft, draft.maySpend);
-      if (!(clearing instanceof Promise)) return append(commit, clearing);
-      return clearing.then((clearance) => {
-        // The caller may have given up meanwhile.
-        if (draft.error) undo?.();
-        return append(commit, draft.error ? undefined : clearance);
-      });
-    },
-    claim && ((commit) => needsOf(commit, claim)),
-  );
-  const { decision, index } = value;
-  if (head && (needsProof || decision.effect !== "allow")) {
-    decision.proof = formatProof(head.tree, index, head.note);
   }
-  return decision;
 }
 
-/** What `record` would settle now. */
-export function foresee(writer: Writer, draft: Draft): Promise<Clearance | undefined> {
-  return writer.rehearse((commit) => clearanceOf(commit, draft, true));
+function halted(commit: Commit, { error, denial, call }: Draft): Clearance | undefined {
+  const refusal = error || denial ? undefined : haltOn(commit, call);
+  return refusal && { refusal };
 }
 
-/** It never holds up the result, and never changes it. */
-export function recordOutcome(
-  writer: Writer,
-  draft: Draft,
-  { status, result, error }: Outcome,
-): void {
-  const reference = status === "ran" ? referenceOf(draft.tool, result) : undefined;
-  const code = findToolwardenError(error)?.code;
-  const fields = { decision: draft.id, status, reference, code: isId(code) ? code : undefined };
-  const append = (commit: Commit): Leaf =>
-    commit.append({ ...commit.stamp(), kind: "outcome", ...fields });
-  const spent = status === "not-started" && draft.clearance?.spent;
-  writer.later(spent ? (commit) => giveBack(commit, spent).then(() => append(commit)) : append);
-}
-
-function clearanceOf(
+async function clearanceOf(
   commit: Commit,
-  { error, denial, call, claim, tool }: Draft,
+  draft: Draft,
   maySpend: boolean,
-): Clearance | Promise<Clearance> | undefined {
+): Promise<Clearance | undefined> {
+  const { error, denial, claim, tool } = draft;
   if (error || denial) return undefined;
-  const refusal = haltOn(commit, call);
-  if (refusal) return { refusal };
-  return claim && clear(commit, claim, { maySpend, isIdempotent: tool.idempotent === true });
+  const leave = { maySpend, isIdempotent: tool.idempotent === true };
+  return halted(commit, draft) ?? (claim && clear(commit, claim, leave));
+}
+
+function readsOf(commit: Commit, { claim, visits }: Draft): Needs[] {
+  const sessions = [...(visits?.values() ?? []), ...(claim?.mentions ?? [])];
+  return [
+    { keys: sessions.map(({ name }) => historyKey(name)) },
+    ...(claim ? needsOf(commit, claim) : []),
+  ];
 }
 
 /** The tool has run, so a `reference` that fails must not turn its result into an error. */

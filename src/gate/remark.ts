@@ -38,6 +38,10 @@ export function sealRemark(
       `A comment or reason must be text of up to ${MAX_COMMENT_LENGTH} characters`,
     );
   }
-  const { principal, types, reason } = detailsOf({ principal: person }, comment, CREDENTIALS);
+  const { principal, types, reason } = detailsOf(
+    { principal: person },
+    { reason: comment },
+    CREDENTIALS,
+  );
   return sealDetails({ principal, types, comment: reason });
 }

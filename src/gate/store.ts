@@ -79,6 +79,11 @@ export function assertKnownFormat(format: number, store: string): void {
 /** The key under which the signed head of the log is kept. */
 export const CHECKPOINT_KEY = "checkpoint";
 
+/** The key under which the text of a policy is kept. */
+export function policyKey(digest: string): string {
+  return `policy/${encodeURIComponent(digest)}`;
+}
+
 const PAGE = 500;
 
 /** The log from one index up to another, a page at a time. */

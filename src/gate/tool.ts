@@ -25,8 +25,9 @@ export interface ToolOptions<Result = unknown> {
 
 /** All that a gate knows of a tool before any call. */
 export interface Tool extends Omit<ToolOptions, "schema"> {
-  schema?: ToolSchema;
-  secrets: Secrets;
+  /** Read it first: that brings `secrets` up to date too. */
+  readonly schema?: ToolSchema;
+  readonly secrets: Secrets;
   facts?: (call: Call) => unknown;
 }
 
@@ -53,15 +54,30 @@ export function bindTool(
     }
   };
   const own = compile(options.schema);
-  const notes = guards.map((guard) => guard.bind?.({ name, schema: own?.json }) ?? {});
-  const schemas = [own?.json, ...notes.map((note) => note.schema)].filter((json) => !!json);
-  return {
-    ...options,
-    schema: own ?? compile(schemas[0]),
-    secrets: new Secrets([
+  const consult = (): Pick<Tool, "schema" | "secrets"> & { revisions: unknown[] } => {
+    const notes = guards.map((guard) => guard.bind?.({ name, schema: own?.json }) ?? {});
+    const schemas = [own?.json, ...notes.map((note) => note.schema)].filter((json) => !!json);
+    const secrets = [
       ...schemas.flatMap(markedFields),
       ...notes.flatMap((note) => note.secrets ?? []),
-    ]),
+    ];
+    const revisions = guards.map(({ revision }) => revision);
+    return { schema: own ?? compile(schemas[0]), secrets: new Secrets(secrets), revisions };
+  };
+  let known = consult();
+  const current = (): typeof known => {
+    if (guards.some(({ revision }, i) => revision !== known.revisions[i])) known = consult();
+    return known;
+  };
+  return {
+    ...options,
+    get schema() {
+      return current().schema;
+    },
+    // A call whose tool cannot be bound again fails on its schema, and is still recorded.
+    get secrets() {
+      return known.secrets;
+    },
     facts: Object.entries(facts).find(([tool]) => ruleName(tool) === ruleName(name))?.[1],
   };
 }

@@ -1,4 +1,5 @@
 import { isRecord } from "../log/json.ts";
+import type { Effect } from "../log/receipt.ts";
 import { faultInTerms, type Terms } from "./approvals/terms.ts";
 import { isId, isIdList } from "./ids.ts";
 import { type Charge, faultInCharge } from "./limits/charge.ts";
@@ -8,12 +9,18 @@ interface Grounds {
   rules?: string[];
   /** The digest of the policy behind it. */
   policy?: string;
+  /** The text that has this digest. The store keeps each version once. */
+  source?: string;
+  /** If the call is allowed, its session counts it and gains these labels, in the same commit. */
+  remember?: { labels?: readonly string[] };
   /** Ids and digests for the receipt. Receipts are permanent, so no personal data belongs here. */
   evidence?: Record<string, string>;
 }
 
 export interface Allow extends Grounds {
   effect: "allow";
+  /** What a guard that is not enforced would have said. */
+  shadow?: { effect: Effect; reason?: string };
   /** Settled in the receipt's own commit. The call is denied unless all of them fit. */
   charges?: Charge[];
 }
@@ -57,6 +64,17 @@ export function faultInVerdict(answer: unknown): string | undefined {
   if (reason !== undefined && typeof reason !== "string") return "its reason must be a string";
   if (error !== undefined && !(error instanceof Error)) return "its error must be an Error";
   if (policy !== undefined && !isId(policy)) return "its policy must be a digest";
+  const { source, remember, shadow } = answer;
+  if (source !== undefined && typeof source !== "string") return "its source must be a string";
+  if (remember !== undefined && !(isRecord(remember) && isIdList(remember.labels ?? []))) {
+    return "its remember must be { labels }, with a list of ids";
+  }
+  if (
+    shadow !== undefined &&
+    !(isRecord(shadow) && isId(shadow.effect) && typeof (shadow.reason ?? "") === "string")
+  ) {
+    return "its shadow must be { effect, reason }";
+  }
   if (rules !== undefined && !isIdList(rules)) return "its rules must be a list of ids";
   if (
     evidence !== undefined &&

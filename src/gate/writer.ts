@@ -58,7 +58,7 @@ export class Writer {
   }
 
   /** Appends one receipt within milliseconds, and keeps trying while the store is away. */
-  later(work: Work<Leaf>): void {
+  later(work: Work<Leaf>, hooks?: { needs: Job["needs"]; done(): void }): void {
     if (this.#isClosed) return;
     let placed: Leaf | undefined;
     const place = (leaf: Leaf): Leaf => (placed = leaf);
@@ -74,6 +74,7 @@ export class Writer {
     const job: Job = {
       work: (commit) => (placed ? again(commit, placed) : first(commit)),
       done: () => {},
+      ...hooks,
       fail: () => {
         this.#riders.push(job);
         // The wait for a store that is away must not keep the process alive.

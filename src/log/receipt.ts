@@ -35,6 +35,8 @@ export interface VerdictRecord {
   /** The digest of the policy that gave the verdict. */
   policy?: string;
   evidence?: Record<string, string>;
+  /** What a guard that is not enforced would have said. */
+  shadow?: Effect;
   /** The ids of the limits that it charges. */
   limits?: string[];
 }
@@ -125,6 +127,8 @@ export interface Details {
   /** Of the approval that the call opened. */
   terms?: unknown[];
   comment?: string;
+  /** Why guards that are not enforced would not have allowed the call. */
+  shadow?: string;
   /** By JSON Pointer, the values that JSON can only hold as text or null. */
   types?: Record<string, "date" | "bigint" | "undefined">;
 }

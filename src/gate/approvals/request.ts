@@ -85,7 +85,12 @@ export function fileNext(commit: Commit, { id, filed, tally }: Request, isOpen: 
 /** Drops the hashes through which erased arguments could be guessed. The request is then unusable. */
 export async function unbind(commit: Commit, ids: readonly string[]): Promise<void> {
   for (const { id, filed, tally } of await loadRequests(commit, ids)) {
-    if (filed.binding) commit.state.set(BY_BINDING + filed.binding, undefined);
+    if (filed.binding) {
+      // A later request for the same call may be kept, and with it a rejection.
+      const key = BY_BINDING + filed.binding;
+      const others = (await commit.state.json<string[]>(key))?.filter((other) => other !== id);
+      commit.state.set(key, others?.length ? JSON.stringify(others) : undefined);
+    }
     commit.state.setJson(ALL + id, { receipts: filed.receipts } satisfies Filed);
     commit.state.set(openKey(id, tally.expires), undefined);
   }

@@ -60,13 +60,23 @@ export async function overdraft(
 export async function pay(commit: Commit, bill: readonly Item[]): Promise<Charged[]> {
   const paid: Charged[] = [];
   for (const { counter, amount } of bill) {
-    if (!isPaid(counter, paid)) paid.push(await counter.charge(commit, amount));
+    if (!paid.some(isTo(counter))) paid.push(await counter.charge(commit, amount));
   }
   return paid;
 }
 
-export function isPaid({ name }: Counter, paid: readonly Charged[]): boolean {
-  return paid.some(({ counter }) => counter === name);
+/** What a retry still owes. Its facts may have changed, and with them an amount. */
+export function unpaid(bill: readonly Item[], paid: readonly Charged[]): Item[] {
+  return bill.flatMap((item) => {
+    const earlier = paid.filter(isTo(item.counter));
+    if (earlier.length === 0) return item;
+    const amount = earlier.reduce((rest, each) => rest.minus(each.amount), item.amount);
+    return amount.gt(0) ? { ...item, amount } : [];
+  });
+}
+
+function isTo({ name }: Counter): (charged: Charged) => boolean {
+  return ({ counter }) => counter === name;
 }
 
 export async function allowance(commit: Commit, limit: Limit, tenant?: string): Promise<Allowance> {

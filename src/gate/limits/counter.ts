@@ -6,7 +6,7 @@ import type { Commit } from "../commit.ts";
 import type { Listing, Needs } from "../state.ts";
 import { sortable } from "../time.ts";
 import type { Limit } from "./charge.ts";
-import { type Span, spanOf } from "./window.ts";
+import { spanOf } from "./window.ts";
 
 /** A host's own settings for big.js must not reach these sums. */
 export const Decimal = Big();
@@ -52,9 +52,11 @@ export class Counter {
 
   /** When this much of what the window holds will have left it. */
   async timeToFree({ state, now }: Commit, excess: Big): Promise<number> {
-    const span: Span = spanOf(this.limit.window, now);
-    if (typeof this.limit.window !== "string") return span.endOf(now);
+    const { window } = this.limit;
+    const span = spanOf(window, now);
     const total = await state.json<Total>(totalKey(this.name));
+    // Only after the clock has stepped back can a charge stand in a later period.
+    if (typeof window !== "string" && (total?.at ?? now) < span.endOf(now)) return span.endOf(now);
     const [first] = await state.list(marks(this.name, span.start, 1));
     const enough = excess.plus(first?.[1] ?? 0);
 
@@ -72,7 +74,7 @@ export class Counter {
       if (below.length < PAGE) break;
       low = last + 1;
     }
-    return span.endOf(last);
+    return spanOf(window, last).endOf(last);
   }
 
   async charge({ state, now }: Commit, amount: Big): Promise<Charged> {
