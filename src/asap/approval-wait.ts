@@ -20,7 +20,7 @@ const MOST_INTERVAL_MS = 60_000;
 /** One registration or escalation, bounded by a deadline and the caller's signal. */
 export class ApprovalWait {
   readonly #controller = new AbortController();
-  readonly signal = this.#controller.signal;
+  readonly signal: AbortSignal = this.#controller.signal;
   #approval?: ProviderApproval;
 
   constructor(
