@@ -92,6 +92,8 @@ class GuardView implements View {
   }
 
   untimed<T>(answer: PromiseLike<T>): Promise<T> {
+    // A guard that has answered can no longer stop the clock.
+    if (this.#draft.asking !== this.#guard) return Promise.resolve(answer);
     return this.#deadline.pausedFor(answer);
   }
 

@@ -169,7 +169,8 @@ export class Path {
         if (draft.effect !== "ask" || !approval || !decision) throw error;
         const patience = { until, signal: draft.call.signal, isClosed: () => this.#isClosed };
         const latest = await watch(writer, approval, patience);
-        const isDecided = ["approved", "rejected"].includes(latest.status);
+        // If the same call elsewhere used the approval first, this one needs its own.
+        const isDecided = ["approved", "rejected", "used"].includes(latest.status);
         if (!isDecided) throw ApprovalRequiredError.of(decision, latest);
       }
     }

@@ -32,6 +32,9 @@ export class ApprovalChecker {
     const { approval, effect, verdicts, request, repeats } = receipt;
     if (request) {
       if (!approval || this.#tallies.has(approval)) return "It opens an approval under no new id";
+      if (!request.quorums.length || !request.quorums.every((quorum) => quorum >= 1)) {
+        return "It opens an approval that needs no vote";
+      }
       this.#tallies.set(approval, new Tally(receipt));
     }
     if (effect !== "allow") return undefined;

@@ -22,7 +22,7 @@ export interface Vote {
 
 export interface ApprovalFilter {
   status?: ApprovalStatus;
-  /** Only those on which this person's vote would count. */
+  /** Only those whose terms this person meets. With "pending", only those that lack their vote. */
   approver?: Principal;
   limit?: number;
 }
@@ -88,6 +88,7 @@ export function openDesk(writer: () => Writer, eligibility: Eligibility): Approv
         for (const request of await loadRequests(commit, ids)) {
           if (status && request.tally.status(now) !== status) continue;
           if (approver && eligibility.termsMet(request, approver, now).length === 0) continue;
+          if (approver && status === "pending" && request.tally.hasVoted(approver.id)) continue;
           found.push(viewOf(request, now));
         }
         return rows.length === PAGE ? `${rows.at(-1)?.[0]}!` : undefined;
