@@ -79,10 +79,11 @@ function report(result: Verification): string[] {
     const place = index === undefined ? "" : `The first damage is at receipt ${index}. `;
     return ["The log does NOT verify.", `${place}${message}.`];
   }
-  const { origin, size, erased, kept } = result;
+  const { origin, size, erased, approved, kept } = result;
   const lines = [
     `The log "${origin}" verifies: ${count(size, "receipt")}.`,
     "Checked: the signature, the tree, every receipt and its details.",
+    `Checked the votes of ${count(approved, "approved call")}.`,
   ];
   if (erased > 0)
     lines.push(`The details of ${count(erased, "receipt")} were erased, on the record.`);

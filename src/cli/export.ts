@@ -9,6 +9,9 @@ type Line = { index: number; receipt: Receipt } & Partial<Details>;
 const COLUMNS = [
   ...["index", "time", "kind", "id", "effect", "tool", "principal", "tenant", "agent", "session"],
   ...["rules", "reason", "args", "facts", "decision", "status", "reference"],
+  ...["provider", "capability", "failure", "code", "limits", "erased"],
+  ...["approval", "expires", "quorums", "terms", "repeats", "vote", "approver", "meets"],
+  ...["scope", "by", "via", "comment"],
 ];
 
 export async function exportLog(store: StoreReader, format: "jsonl" | "csv"): Promise<void> {
@@ -35,14 +38,16 @@ function toLine({ index, receipt, details }: StoredEntry): Line[] {
   }
 }
 
-function toRow({ index, receipt, args, facts, reason }: Line): Record<string, unknown> {
-  const { verdicts } = receipt as Partial<DecisionReceipt>;
-  const rules = verdicts?.flatMap((verdict) => verdict.rules ?? []).join(" ");
+/** Lists and objects become JSON text. */
+function toRow(line: Line): Record<string, unknown> {
+  const { index, receipt, args, facts, reason, terms, comment } = line;
+  const { verdicts, request } = receipt as Partial<DecisionReceipt>;
+  const ids = (key: "rules" | "limits"): string | undefined =>
+    verdicts?.flatMap((verdict) => verdict[key] ?? []).join(" ");
   return {
+    ...request,
     ...receipt,
-    index,
-    rules,
-    reason,
+    ...{ index, reason, terms, comment, rules: ids("rules"), limits: ids("limits") },
     args: JSON.stringify(args),
     facts: JSON.stringify(facts),
   };

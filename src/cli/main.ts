@@ -1,10 +1,13 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { addApprovals } from "./approvals.ts";
 import { addAudit } from "./audit.ts";
 import { addCheck } from "./check.ts";
 import { addCompliance } from "./compliance.ts";
+import { addHalt } from "./halt.ts";
 import { addInit } from "./init.ts";
+import { addLimits } from "./limits.ts";
 import { addMigrate } from "./migrate.ts";
 import { complain, EXIT } from "./output.ts";
 
@@ -17,6 +20,9 @@ const program = new Command("toolwarden")
 
 addInit(program);
 addCheck(program);
+addApprovals(program);
+addLimits(program);
+addHalt(program);
 addAudit(program);
 addMigrate(program);
 addCompliance(program);

@@ -2,9 +2,9 @@ import { once } from "node:events";
 
 export const EXIT = { yes: 0, no: 1, wrongCall: 2 } as const;
 
-/** Text from a store or a file must not be able to move the cursor or reorder what is shown. */
+/** Text from a store or a file must not be able to move the cursor, hide, or reorder what is shown. */
 export function printable(text: string): string {
-  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (char) =>
+  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu, (char) =>
     char === "\n"
       ? char
       : char

@@ -1,0 +1,66 @@
+// A request as a person reads it. Nothing is shortened, and no value can start a line of its own.
+import type { Approval } from "../gate/approvals/view.ts";
+import { table } from "./output.ts";
+
+export function listApprovals(approvals: Approval[]): string[] {
+  return table([
+    ["ID", "STATUS", "TOOL", "PRINCIPAL", "TENANT", "VOTES", "EXPIRES"],
+    ...approvals.map((each) => {
+      const { id, status, tool, principal, tenant = "", expiresAt } = each;
+      return [id, status, tool, principal.id, tenant, progressOf(each), expiresAt];
+    }),
+  ]);
+}
+
+export function progressOf({ terms }: Approval): string {
+  return terms.map(({ votes, quorum }) => `${votes} of ${quorum}`).join(" and ");
+}
+
+export function describeApproval(approval: Approval): string[] {
+  const { id, ...attributes } = approval.principal;
+  const fields = {
+    Request: approval.id,
+    Status: approval.status,
+    Tool: approval.tool,
+    Provider: approval.provider,
+    Principal: Object.keys(attributes).length > 0 ? `${id} ${JSON.stringify(attributes)}` : id,
+    Tenant: approval.tenant,
+    Agent: approval.agent,
+    Session: approval.session,
+    "Asked for": JSON.stringify(approval.request),
+    Reason: approval.reason,
+    Opened: approval.createdAt,
+    Expires: approval.expiresAt,
+  };
+  const votes = approval.votes.map(({ time, vote, approver, via, comment }) => [
+    ...[time, vote, approver, via ? `via ${via}` : ""],
+    JSON.stringify(comment) ?? "",
+  ]);
+  const args = approval.erased ? ["Erased, so nobody can vote on it"] : laidOut(approval.args);
+  return [
+    ...table(Object.entries(fields).flatMap(([name, value]) => (value ? [[name, value]] : []))),
+    ...section("Arguments", args),
+    ...section("Facts", laidOut(approval.facts)),
+    ...section("Needs", table(approval.terms.map(needs))),
+    ...section("Votes", table(votes)),
+  ];
+}
+
+function needs(terms: Approval["terms"][number]): string[] {
+  const { rule, guard, votes, quorum, roles, when, anyTenant } = terms;
+  const who = [
+    roles ? `the role ${roles.join(" or ")}` : "anyone but the principal",
+    anyTenant && "of any tenant",
+    when && `when ${when}`,
+  ];
+  return [rule ?? guard, `${votes} of ${quorum}`, who.filter(Boolean).join(", ")];
+}
+
+/** As JSON, which tells 5 from "5" and keeps a line break inside its quotes. */
+function laidOut(value: unknown): string[] {
+  return JSON.stringify(value, null, 2)?.split("\n") ?? [];
+}
+
+function section(title: string, lines: string[]): string[] {
+  return lines.length === 0 ? [] : ["", title, lines.map((line) => `  ${line}`).join("\n")];
+}
