@@ -35,6 +35,7 @@ export { type Verification, type VerifyOptions, verifyLog } from "./gate/verify.
 export { guard } from "./guard.ts";
 export { type ConfirmOptions, confirm } from "./guards/confirm.ts";
 export { loadPolicy, type PolicyGuard, policy } from "./guards/policy.ts";
+export { type ShadowOptions, shadow } from "./guards/shadow.ts";
 export { createSigner, formatPublicKey, generateKeyPair, type Signer } from "./log/keys.ts";
 export { verifyReceipt } from "./log/proof.ts";
 export type {

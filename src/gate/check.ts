@@ -112,6 +112,8 @@ class GuardView implements View {
     }
     if (draft.call.session === undefined) return undefined;
     const visit = await recorder.sessions.visit(this.#guard, draft.call);
+    // A guard that only observes must not make the call start again when its session changes.
+    if (this.#guard.enforces === false) return visit;
     draft.visits = (draft.visits ?? new Map()).set(this.#guard, visit);
     return visit;
   }

@@ -33,6 +33,7 @@ export function claimOf({ answers, call, key }: Draft): Claim | undefined {
         name: nameFor(guard, call),
         tool: call.tool,
         labels: verdict.remember.labels ?? [],
+        isEnforced: guard.enforces !== false,
       });
     }
     if (verdict.effect !== "ask") continue;

@@ -48,6 +48,8 @@ export class Draft {
   call: Call;
   /** The snapshot of the caller's own input, before any defaults. */
   sent: unknown;
+  /** What its arguments were parsed with. */
+  schema?: Tool["schema"];
   token?: HeldToken;
   /** The host's key for retries of this call. */
   key?: string;

@@ -43,7 +43,9 @@ export async function describe(
   let unfit: GuardError | undefined;
   try {
     call.args = draft.sent = snapshot(input);
-    if (tool.schema) call.args = await deadline.within(tool.schema.parse(call.args), "the schema");
+    draft.schema = tool.schema;
+    if (draft.schema)
+      call.args = await deadline.within(draft.schema.parse(call.args), "the schema");
   } catch (cause) {
     unfit = failure("arguments", "args", cause);
   }

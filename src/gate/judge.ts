@@ -64,6 +64,13 @@ async function askAgain(
 
 function makeClaim(draft: Draft, deadline: Deadline, { recorder, preview }: Bench): void {
   deadline.assertOpen("the chain of guards");
+  // New rules must not judge arguments that only the old schema has passed.
+  if (draft.schema !== draft.tool.schema) {
+    throw new GuardError(
+      "changed",
+      "A reload changed the tool's schema during the call. Try again",
+    );
+  }
   draft.claim = claimOf(draft);
   // Without a store, a preview can still tell that a call would wait for someone.
   if (!draft.claim || (preview && !recorder && draft.claim.asked)) return;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Call } from "./call.ts";
 import type { Guard } from "./guard.ts";
 import { isId, MAX_ID_LENGTH } from "./ids.ts";
@@ -25,7 +26,7 @@ export interface ToolOptions<Result = unknown> {
 
 /** All that a gate knows of a tool before any call. */
 export interface Tool extends Omit<ToolOptions, "schema"> {
-  /** Read it first: that brings `secrets` up to date too. */
+  /** The same object, until a guard's new revision changes what it says. */
   readonly schema?: ToolSchema;
   readonly secrets: Secrets;
   facts?: (call: Call) => unknown;
@@ -54,7 +55,9 @@ export function bindTool(
     }
   };
   const own = compile(options.schema);
-  const consult = (): Pick<Tool, "schema" | "secrets"> & { revisions: unknown[] } => {
+  const consult = (
+    earlier?: ToolSchema,
+  ): Pick<Tool, "schema" | "secrets"> & { revisions: unknown[] } => {
     const notes = guards.map((guard) => guard.bind?.({ name, schema: own?.json }) ?? {});
     const schemas = [own?.json, ...notes.map((note) => note.schema)].filter((json) => !!json);
     const secrets = [
@@ -62,11 +65,14 @@ export function bindTool(
       ...notes.flatMap((note) => note.secrets ?? []),
     ];
     const revisions = guards.map(({ revision }) => revision);
-    return { schema: own ?? compile(schemas[0]), secrets: new Secrets(secrets), revisions };
+    const isSame = earlier && isDeepStrictEqual(earlier.json, schemas[0]);
+    const schema = own ?? (isSame ? earlier : compile(schemas[0]));
+    return { schema, secrets: new Secrets(secrets), revisions };
   };
   let known = consult();
   const current = (): typeof known => {
-    if (guards.some(({ revision }, i) => revision !== known.revisions[i])) known = consult();
+    if (guards.some(({ revision }, i) => revision !== known.revisions[i]))
+      known = consult(known.schema);
     return known;
   };
   return {
@@ -76,7 +82,11 @@ export function bindTool(
     },
     // A call whose tool cannot be bound again fails on its schema, and is still recorded.
     get secrets() {
-      return known.secrets;
+      try {
+        return current().secrets;
+      } catch {
+        return known.secrets;
+      }
     },
     facts: Object.entries(facts).find(([tool]) => ruleName(tool) === ruleName(name))?.[1],
   };

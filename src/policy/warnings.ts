@@ -1,4 +1,5 @@
 // What is legal in a policy, but unlikely to be meant.
+import { alwaysDenied, duplicates, type Finding, neverTrue, redundant } from "./dead-rules.ts";
 import type { ValidDocument } from "./document.ts";
 import { locate, type Origin, type Place, type Problem } from "./error.ts";
 import { ToolSet } from "./tool-set.ts";
@@ -6,8 +7,6 @@ import { ToolSet } from "./tool-set.ts";
 export interface Warning extends Problem {
   code: keyof typeof CHECKS;
 }
-
-type Finding = [place: Place, message: string];
 
 const CHECKS = {
   ASK_WITHOUT_ALLOW: (document) => {
@@ -22,6 +21,10 @@ const CHECKS = {
       unreachable(tools, ["limits", i, "tools"], allowed, "a limit grants nothing"),
     );
   },
+  ALWAYS_DENIED: alwaysDenied,
+  REDUNDANT_CONDITION: redundant,
+  DUPLICATE_RULE: duplicates,
+  NEVER_TRUE: neverTrue,
 } satisfies Record<string, (document: ValidDocument) => Finding[]>;
 
 export function warningsOf(document: ValidDocument, origin?: Origin): Warning[] {

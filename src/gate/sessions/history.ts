@@ -38,6 +38,8 @@ export interface Mention {
   name: string;
   tool: string;
   labels: readonly string[];
+  /** If not, a full session stops growing and refuses nothing. */
+  isEnforced: boolean;
 }
 
 export async function overflow(
@@ -45,8 +47,8 @@ export async function overflow(
   mentions: readonly Mention[],
 ): Promise<Refusal | undefined> {
   for (const mention of mentions) {
-    const { calls, labels } = withCall(await historyOf(commit, mention.name), mention);
-    if (Math.max(calls.length, labels.length) <= MAX_NAMES) continue;
+    if (!mention.isEnforced || fits(withCall(await historyOf(commit, mention.name), mention)))
+      continue;
     const reason = `The session has met ${MAX_NAMES} tools or labels, and keeps no more. Start a new one`;
     return { guard: "sessions", reason };
   }
@@ -54,10 +56,12 @@ export async function overflow(
 }
 
 export async function noteCall(commit: Commit, mention: Mention): Promise<void> {
-  commit.state.setJson(
-    historyKey(mention.name),
-    withCall(await historyOf(commit, mention.name), mention),
-  );
+  const history = withCall(await historyOf(commit, mention.name), mention);
+  if (fits(history)) commit.state.setJson(historyKey(mention.name), history);
+}
+
+function fits({ calls, labels }: History): boolean {
+  return Math.max(calls.length, labels.length) <= MAX_NAMES;
 }
 
 function withCall(history: History, { tool, labels }: Mention): History {
