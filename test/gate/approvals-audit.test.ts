@@ -30,13 +30,13 @@ describe("writing to the database approves nothing", () => {
   const voteFor = (b) => canonicalize({ ...b.vote, approval: b.pending });
 
   it.each([
-    ["a pointer to another request's vote", (b) => point(b, b.pending, [2, 1])],
+    ["a pointer to another request's vote", (b) => point(b, b.pending, [2, 4])],
     ["pointers to the whole of another request", (b) => point(b, b.pending, [0, 1])],
     [
       "a vote that is rewritten",
       (b) => {
-        sql(b, "UPDATE receipts SET receipt = ? WHERE position = 1", voteFor(b));
-        point(b, b.pending, [2, 1]);
+        sql(b, "UPDATE receipts SET receipt = ? WHERE position = 4", voteFor(b));
+        point(b, b.pending, [2, 4]);
       },
     ],
     [
@@ -57,6 +57,7 @@ describe("writing to the database approves nothing", () => {
     ],
   ])("with %s", async (_, write) => {
     const b = await twoRequests();
+    await b.grant({ n: 3 }); // Receipts 3 and 4: a vote only counts after its request.
     write(b);
     expect(await fate(b.pay({ n: 2 }))).toBe("ask");
   });
