@@ -25,6 +25,8 @@ interface Total {
 }
 
 const PAGE = 32;
+const PROBE = 8;
+const GUESSES = 5;
 
 export class Counter {
   readonly name: string;
@@ -60,19 +62,23 @@ export class Counter {
     const [first] = await state.list(marks(this.name, span.start, 1));
     const enough = excess.plus(first?.[1] ?? 0);
 
-    // The last mark below `enough` is nearly always on the first page. If not, halve the rest.
+    // The last mark below `enough` is nearly always on the first page. If not, guess where it is from
+    // the sums at both ends, and when guesses fail, halve the rest.
     let last = span.start;
     let [low, high] = [span.start, (total?.at ?? now) + 1];
-    for (let probe = low; low < high; probe = Math.floor((low + high) / 2)) {
-      const page = await state.list(marks(this.name, probe, PAGE));
+    let [lowSum, highSum] = [0, Number(total?.sum)];
+    for (let probe = low, guesses = GUESSES; low < high; guesses--) {
+      const page = await state.list(marks(this.name, probe, PROBE));
       const below = page.filter(([, before]) => enough.gt(before));
-      if (below.length === 0) {
-        high = probe;
-        continue;
-      }
-      last = Number(below.at(-1)?.[0]);
-      if (below.length < PAGE) break;
-      low = last + 1;
+      const [pageFrom, pageTo] = [Number(page[0]?.[1]), Number(page.at(-1)?.[1])];
+      last = Number(below.at(-1)?.[0] ?? last);
+      if (below.length === 0) [high, highSum] = [probe, pageFrom];
+      else if (below.length === PROBE) [low, lowSum] = [last + 1, pageTo];
+      else break;
+      // Half a page early, so that the page has marks on both sides.
+      const share = (enough.toNumber() - (pageTo - pageFrom) / 2 - lowSum) / (highSum - lowSum);
+      const step = Math.floor((high - low) * (guesses > 0 && share < 1 ? Math.max(share, 0) : 0.5));
+      probe = low + step;
     }
     return spanOf(window, last).endOf(last);
   }
