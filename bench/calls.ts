@@ -1,14 +1,7 @@
-import {
-  createSigner,
-  type GateOptions,
-  generateKeyPair,
-  guard,
-  policy,
-  ToolDeniedError,
-} from "toolwarden";
+import { type GateOptions, guard, policy, ToolDeniedError } from "toolwarden";
 import { sqliteStore } from "toolwarden/sqlite";
 import { heading, percentile, report, row, scratchFile, time } from "./measure.ts";
-import { type Payment, paymentsFor, policyOf } from "./workload.ts";
+import { type Payment, paymentsFor, policyOf, signer } from "./workload.ts";
 
 export async function calls(): Promise<void> {
   heading("A policy's check");
@@ -26,7 +19,6 @@ export async function calls(): Promise<void> {
   }
 
   heading("A guarded call, 100 rules");
-  const signer = createSigner(generateKeyPair("bench").privateKey);
   for (const lanes of [1, 64]) {
     await guarded(`in memory with onDecision, ${lanes} at once`, 30_000, lanes, {
       onDecision() {},

@@ -1,9 +1,12 @@
 // Times the built package. `npm run bench -- calls` runs one part.
 import { cpus } from "node:os";
+import { approvals } from "./approvals.ts";
 import { asap } from "./asap.ts";
 import { calls } from "./calls.ts";
+import { limits } from "./limits.ts";
+import { postgres } from "./postgres.ts";
 
-const parts: Record<string, () => Promise<void>> = { calls, asap };
+const parts: Record<string, () => Promise<void>> = { calls, limits, approvals, postgres, asap };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0]?.model}`);

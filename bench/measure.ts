@@ -62,3 +62,26 @@ export function report(label: string, { microseconds, p99 }: Timing): void {
   const rate = Math.round(1e6 / microseconds).toLocaleString("en-US");
   row(label, `${microseconds.toFixed(1)} µs`, `${rate}/s`, `p99 ${p99.toFixed(0)} µs`);
 }
+
+/** One side of a comparison. It may prepare, and returns the action that is timed. */
+export type Side = () => Promise<() => Promise<unknown>>;
+
+/** The sides take turns, so that noise falls on both. Each figure is a median, after a warm-up. */
+export async function compare(label: string, turns: number, sides: [Side, Side]): Promise<void> {
+  const samples = sides.map((side) => ({ side, times: [] as number[] }));
+  for (let turn = -turns / 5; turn < turns; turn++) {
+    for (const { side, times } of turn % 2 === 0 ? samples : samples.toReversed()) {
+      const action = await side();
+      const start = performance.now();
+      await action();
+      if (turn >= 0) times.push((performance.now() - start) * 1000);
+    }
+  }
+  const [empty = 0, full = 0] = samples.map(({ times }) => percentile(times, 0.5));
+  row(label, `${empty.toFixed(0)} µs`, `${full.toFixed(0)} µs`, `${(full / empty).toFixed(2)}x`);
+}
+
+/** A benchmark that times the wrong outcome must not print a figure. */
+export function expectSame(what: string, found: unknown, expected: unknown): void {
+  if (found !== expected) throw new Error(`${what} is ${found}, not ${expected}`);
+}

@@ -1,5 +1,7 @@
 // A seeded workload: five rules to a tool, and calls of which about 30% are denied.
-import type { PolicyDocument, Principal } from "toolwarden";
+import { createSigner, generateKeyPair, type PolicyDocument, type Principal } from "toolwarden";
+
+export const signer = createSigner(generateKeyPair("bench").privateKey);
 
 export interface Payment {
   tool: string;
@@ -25,12 +27,17 @@ export function policyOf(rules: number): PolicyDocument {
   };
 }
 
-export function paymentsFor(rules: number, count = 4096): Payment[] {
+/** Gives the same whole numbers below `n` in every run. */
+export function seeded(): (n: number) => number {
   let seed = 20_240_229;
-  const below = (n: number): number => {
+  return (n) => {
     seed = (seed * 48_271) % 2_147_483_647;
     return seed % n;
   };
+}
+
+export function paymentsFor(rules: number, count = 4096): Payment[] {
+  const below = seeded();
   return Array.from({ length: count }, () => ({
     tool: `tool_${below(rules / 5)}`,
     args: {
