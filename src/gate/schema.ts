@@ -3,6 +3,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { toJSONSchema, type ZodType } from "zod";
 import { isRecord } from "../log/json.ts";
+import { bounded, regExp, uniqueItems } from "./bounded.ts";
 import { isPlain, isUnchanged, setField, snapshot, UnfitData } from "./snapshot.ts";
 
 export type JsonSchema = Record<string, unknown>;
@@ -43,14 +44,20 @@ function fromZod(schema: ZodType): ToolSchema {
   };
 }
 
+/** References can multiply the work at each level of the data, and most formats are RegExps. */
+const CAN_BE_SLOW =
+  /"\$(ref|dynamicRef|recursiveRef)":|"format":"(?!(date|time|date-time|uuid|int32|int64|float|double)")/;
+
 function fromJsonSchema(json: JsonSchema): ToolSchema {
   const validate = compileJsonSchema(json);
-  const hasDefaults = JSON.stringify(json).includes('"default":');
+  const text = JSON.stringify(json);
+  const hasDefaults = text.includes('"default":');
+  const canBeSlow = CAN_BE_SLOW.test(text);
   return {
     json,
     parse(args) {
       const parsed = hasDefaults ? structuredClone(args) : args;
-      if (validate(parsed)) return withDefaults(args, parsed);
+      if (bounded(() => validate(parsed), canBeSlow)) return withDefaults(args, parsed);
       throw fromAjvError(validate.errors?.at(-1));
     },
   };
@@ -67,6 +74,7 @@ const AJV_OPTIONS: Options = {
   validateSchema: false,
   // 0.07 is a multiple of 0.01, though not in binary.
   multipleOfPrecision: 9,
+  code: { regExp },
 };
 
 /** `strict` refuses a misspelt keyword or format, which JSON Schema would ignore. */
@@ -78,7 +86,11 @@ export function compileJsonSchema(
   const Validator = /draft-0\d/.test(String($schema)) ? Ajv : Ajv2020;
   const ajv = new Validator({ ...AJV_OPTIONS, strictSchema: strict, keywords: ["secret"] });
   formats.default(ajv);
-  return ajv.removeKeyword("id").compile(schema);
+  return ajv
+    .removeKeyword("id")
+    .removeKeyword("uniqueItems")
+    .addKeyword(uniqueItems)
+    .compile(schema);
 }
 
 function fromAjvError(error: ErrorObject | undefined): UnfitData {
