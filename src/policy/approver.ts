@@ -3,6 +3,7 @@ import type { Call, Principal } from "../gate/call.ts";
 import { ruleName } from "../gate/tool-name.ts";
 import { compile, type Expression } from "./cel/expression.ts";
 import { APPROVER_VARIABLES, scopeOf } from "./condition.ts";
+import { dialectOf } from "./session/dialect.ts";
 
 const MAX_COMPILED = 1000;
 const compiled = new Map<string, Expression>();
@@ -12,7 +13,7 @@ export function approverMeets(when: string, call: Call, approver: Principal, now
   let expression = compiled.get(when);
   if (!expression) {
     try {
-      expression = compile(when, Object.keys(APPROVER_VARIABLES), "bool");
+      expression = compile(when, Object.keys(APPROVER_VARIABLES), "bool", dialectOf({}, false));
     } catch {
       return false;
     }

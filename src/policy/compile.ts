@@ -1,6 +1,7 @@
 import type { Terms } from "../gate/approvals/terms.ts";
 import type { ToolNotes } from "../gate/guard.ts";
 import { compileJsonSchema, type JsonSchema } from "../gate/schema.ts";
+import { markedFields, Secrets } from "../gate/secrets.ts";
 import { ruleName } from "../gate/tool-name.ts";
 import { canonicalJson, digest } from "../log/json.ts";
 import type { Expression } from "./cel/expression.ts";
@@ -8,6 +9,7 @@ import { APPROVER_VARIABLES, Conditions } from "./condition.ts";
 import { parseDocument, type RuleDocument, type ValidDocument } from "./document.ts";
 import { type Origin, type Place, Problems } from "./error.ts";
 import { PolicyLimit } from "./limit.ts";
+import { Memory } from "./session/memory.ts";
 import { ToolIndex, ToolSet } from "./tool-set.ts";
 
 interface BaseRule {
@@ -32,6 +34,9 @@ export interface ToolRules {
   deny: Rule[];
   ask: AskRule[];
   limits: PolicyLimit[];
+  readsSession: boolean;
+  /** What a call leaves in its session, if any rule of the policy reads that. */
+  remember?: { labels: readonly string[] };
 }
 
 const MAX_INDEXED_TOOLS = 10_000;
@@ -39,10 +44,13 @@ const MAX_INDEXED_TOOLS = 10_000;
 /** A policy that is ready to judge calls. Building one throws a `PolicyError` if anything is amiss. */
 export class CompiledPolicy {
   readonly document: ValidDocument;
-  /** Of the document's canonical JSON, so comments and layout do not change it. */
+  /** Canonical JSON without the tests, so that they, comments and layout do not change the digest. */
+  readonly source: string;
   readonly digest: string;
   readonly rules: Rule[];
   readonly limits: PolicyLimit[];
+  readonly memory: Memory;
+  readonly #marked = new Set<string>();
   readonly #problems: Problems;
   readonly #conditions: Conditions;
   readonly #schemas = new Map<string, JsonSchema>();
@@ -52,8 +60,9 @@ export class CompiledPolicy {
 
   constructor(document: unknown, origin?: Origin) {
     this.#problems = new Problems(document, origin);
-    this.#conditions = new Conditions(this.#problems);
     this.document = parseDocument(document, this.#problems);
+    this.#conditions = new Conditions(this.#problems, this.document);
+    this.memory = new Memory(this.document, this.#conditions);
 
     const ids = new Set<string>();
     for (const section of ["rules", "limits"] as const) {
@@ -71,15 +80,21 @@ export class CompiledPolicy {
     for (const [tool, schema] of Object.entries(this.document.tools ?? {}))
       this.#declare(tool, schema);
     this.#problems.raise();
-    this.digest = digest(canonicalJson(this.document));
+    this.source = canonicalJson({ ...this.document, tests: undefined });
+    this.digest = digest(this.source);
   }
 
   rulesFor(tool: string): ToolRules {
     let found = this.#index.get(tool);
     if (!found) {
       const name = ruleName(tool);
-      found = { name, allow: [], deny: [], ask: [], limits: this.#limits.about(name) };
+      const limits = this.#limits.about(name);
+      const readsSession = limits.some((limit) => limit.readsSession);
+      found = { name, allow: [], deny: [], ask: [], limits, readsSession };
+      if (this.#conditions.readsSession)
+        found.remember = Object.freeze({ labels: Object.freeze(this.memory.labelsFor(name)) });
       for (const rule of this.#rules.about(name)) {
+        if (rule.when?.readsSession) found.readsSession = true;
         if (rule.effect === "ask") found.ask.push(rule);
         else found[rule.effect].push(rule);
       }
@@ -93,9 +108,14 @@ export class CompiledPolicy {
   /** Throws if a rule does not fit the tool's schema. */
   bind(tool: string, schema: JsonSchema | undefined): ToolNotes {
     const name = ruleName(tool);
-    if (schema) this.#conditions.fit(name, schema);
+    if (schema) this.#fit(name, schema);
     this.#problems.raise();
     return { schema: this.#schemas.get(name), secrets: this.document.secrets };
+  }
+
+  /** The fields that the policy, or any schema that it has seen, marks as secret. */
+  secrets(): Secrets {
+    return new Secrets([...(this.document.secrets ?? []), ...this.#marked]);
   }
 
   #compileRule(document: RuleDocument, place: Place): Rule {
@@ -106,12 +126,18 @@ export class CompiledPolicy {
       : undefined;
     if (!ask) return { id, effect: allow ? "allow" : "deny", tools, when, reason };
 
+    const terms: Terms = { ...structuredClone(approvers), rule: id, ...(reason && { reason }) };
     if (approvers?.when) {
       const at = [...place, "approvers", "when"];
-      this.#conditions.add(approvers.when, at, tools, "bool", APPROVER_VARIABLES);
+      terms.when = this.#conditions.add(
+        approvers.when,
+        at,
+        tools,
+        "bool",
+        APPROVER_VARIABLES,
+      ).source;
     }
     // Every verdict shares these terms, so neither the document's owner nor a caller may change them.
-    const terms: Terms = { ...structuredClone(approvers), rule: id, ...(reason && { reason }) };
     Object.freeze(terms.roles);
     return { id, effect: "ask", tools, when, reason, terms: Object.freeze(terms) };
   }
@@ -129,6 +155,12 @@ export class CompiledPolicy {
       return;
     }
     this.#schemas.set(name, schema);
+    this.#fit(name, schema);
+  }
+
+  #fit(name: string, schema: JsonSchema): void {
     this.#conditions.fit(name, schema);
+    if (this.#conditions.readsSession)
+      for (const field of markedFields(schema)) this.#marked.add(field);
   }
 }

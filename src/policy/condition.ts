@@ -4,8 +4,12 @@ import type { JsonSchema } from "../gate/schema.ts";
 import { compile, type Expression, type Scope } from "./cel/expression.ts";
 import type { FieldPath } from "./cel/reads.ts";
 import { Unevaluable, type Wanted } from "./cel/values.ts";
+import type { ValidDocument } from "./document.ts";
 import type { Place, Problems } from "./error.ts";
 import { misfit } from "./fields.ts";
+import { spellOut } from "./names.ts";
+import { dialectOf } from "./session/dialect.ts";
+import type { Recall } from "./session/recall.ts";
 import { ToolIndex, type ToolSet } from "./tool-set.ts";
 
 const STRING = { type: "string" };
@@ -31,10 +35,19 @@ export const APPROVER_VARIABLES: Record<string, JsonSchema> = {
   approver: PERSON,
 };
 
+// A result arrives outside any decision, so there is no `now`.
+const { now: _, ...TIMELESS } = CALL_VARIABLES;
+export const RESULT_VARIABLES: Record<string, JsonSchema> = { ...TIMELESS, result: {} };
+
 /** `tool` is the call's name as rules spell it. */
-export function scopeOf(call: Partial<Call>, tool: string | undefined, now: number): Scope {
+export function scopeOf(
+  call: Partial<Call>,
+  tool: string | undefined,
+  now: number,
+  recall?: Recall,
+): Scope {
   const { args, facts, principal, tenant, agent, session } = call;
-  return { args, facts, principal, tenant, agent, tool, session, now };
+  return { args, facts, principal, tenant, agent, tool, session, now, recall };
 }
 
 /** Compiles a policy's expressions, and checks them again whenever a tool's schema becomes known. */
@@ -46,7 +59,13 @@ export class Conditions {
     lacking: Map<string, Set<string>>;
   }>();
 
-  constructor(private readonly problems: Problems) {}
+  /** Whether any expression reads the session. */
+  readsSession = false;
+
+  constructor(
+    private readonly problems: Problems,
+    private readonly document: ValidDocument,
+  ) {}
 
   add(
     source: string,
@@ -57,7 +76,11 @@ export class Conditions {
   ): Expression {
     let expression: Expression;
     try {
-      expression = compile(source, Object.keys(variables), kind);
+      const isForApprover = variables === APPROVER_VARIABLES;
+      const plain = spellOut(source, this.document, isForApprover);
+      const dialect = dialectOf(this.document, variables === CALL_VARIABLES);
+      expression = compile(plain, Object.keys(variables), kind, dialect);
+      this.readsSession ||= expression.readsSession === true;
     } catch (error) {
       const key = place.slice(2).filter((step) => typeof step === "string");
       this.problems.add(place, `in "${key.join(".")}", ${lowerFirst((error as Error).message)}`);

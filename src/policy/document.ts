@@ -1,12 +1,15 @@
 // The shape of a policy file.
 import * as z from "zod";
-import { faultInTerms, type Terms } from "../gate/approvals/terms.ts";
+import { faultInTerms, MAX_QUORUM, type Terms } from "../gate/approvals/terms.ts";
 import { MAX_ID_LENGTH } from "../gate/ids.ts";
 import { isAmount } from "../gate/limits/charge.ts";
 import { faultInWindow, PERIODS, type Window } from "../gate/limits/window.ts";
+import { DURATION } from "../gate/time.ts";
 import { looseName } from "../gate/tool-name.ts";
 import { isRecord } from "../log/json.ts";
+import { casesSchema } from "./case-document.ts";
 import { type Problems, valueAt } from "./error.ts";
+import { nameSections } from "./names.ts";
 
 export const POLICY_VERSION = 1;
 
@@ -22,32 +25,42 @@ const toolPattern = id
   .refine((pattern) => pattern === "*" || looseName(pattern) !== "*", {
     error: 'would match every tool. Name the tools, or write "*" if that is meant',
   });
-const toolPatterns = z.union([toolPattern, z.array(toolPattern).min(1, "is an empty list")], {
-  error: "must be a tool's name, a glob, or a list of them",
-});
+export const toolPatterns = z.union(
+  [toolPattern, z.array(toolPattern).min(1, "is an empty list")],
+  {
+    error: "must be a tool's name, a glob, or a list of them",
+  },
+);
+
+/** What the JSON Schema says of a value whose check is our own. */
+type Shape = z.core.JSONSchemaMeta;
+const duration: Shape = { type: "string", pattern: DURATION.source };
 
 /** A value that the gate's own validator accepts. Its fault starts with the key, which is dropped. */
-function checked<T>(faultIn: (value: unknown) => string | undefined): z.ZodType<T> {
-  return z.custom<T>((value) => value !== undefined && faultIn(value) === undefined, {
-    error: ({ input }) => faultIn(input)?.replace(/^\w+ (?=must)/, ""),
-    abort: false,
-  });
+function checked<T>(shape: Shape, faultIn: (value: unknown) => string | undefined): z.ZodType<T> {
+  return z
+    .custom<T>((value) => value !== undefined && faultIn(value) === undefined, {
+      error: ({ input }) => faultIn(input)?.replace(/^\w+ (?=must)/, ""),
+      abort: false,
+    })
+    .meta(shape);
 }
 
 function term<Key extends keyof Terms>(
   key: Key,
+  shape: Shape,
 ): z.ZodExactOptional<z.ZodType<NonNullable<Terms[Key]>>> {
-  return checked<NonNullable<Terms[Key]>>((value) =>
+  return checked<NonNullable<Terms[Key]>>(shape, (value) =>
     faultInTerms({ [key]: value }),
   ).exactOptional();
 }
 
 const approvers = z.strictObject({
-  roles: term("roles"),
-  quorum: term("quorum"),
-  expiresIn: term("expiresIn"),
-  when: term("when"),
-  anyTenant: term("anyTenant"),
+  roles: term("roles", { type: "array", items: { type: "string" }, minItems: 1 }),
+  quorum: term("quorum", { type: "integer", minimum: 1, maximum: MAX_QUORUM }),
+  expiresIn: term("expiresIn", duration),
+  when: term("when", { type: "string" }),
+  anyTenant: term("anyTenant", { type: "boolean" }),
 });
 
 const EFFECTS = ["allow", "ask", "deny"] as const;
@@ -69,7 +82,8 @@ const rule = z
   .refine((fields) => fields.approvers === undefined || fields.ask !== undefined, {
     path: ["approvers"],
     error: "belongs on an ask rule. Add one for these tools, and move it there",
-  });
+  })
+  .meta({ oneOf: EFFECTS.map((effect) => ({ required: [effect] })) });
 
 function faultInWindowKey(window: unknown): string | undefined {
   const period = PERIODS.find((name) => name === window);
@@ -85,22 +99,31 @@ function faultInWindowKey(window: unknown): string | undefined {
   return fault && `is unusable: ${fault}`;
 }
 
+const calendarWindow: Shape = {
+  type: "object",
+  properties: { calendar: { enum: PERIODS }, zone: { type: "string" } },
+  required: ["calendar", "zone"],
+  additionalProperties: false,
+};
+
 const limit = z.strictObject({
   id,
   tools: toolPatterns,
   when: text.exactOptional(),
   sum: text.exactOptional(),
-  max: checked<number | string>((max) =>
-    typeof max === "string" || (typeof max === "number" && isAmount(max))
-      ? undefined
-      : "must be a number that is not below zero, or CEL that gives one",
+  max: checked<number | string>(
+    { anyOf: [{ type: "number", minimum: 0 }, { type: "string" }] },
+    (max) =>
+      typeof max === "string" || (typeof max === "number" && isAmount(max))
+        ? undefined
+        : "must be a number that is not below zero, or CEL that gives one",
   ),
   per: z
     .union([text, z.array(text).min(1, "is an empty list")], {
       error: "must be CEL, such as principal.id, or a list of such",
     })
     .exactOptional(),
-  window: checked<Window>(faultInWindowKey),
+  window: checked<Window>({ anyOf: [duration, calendarWindow] }, faultInWindowKey),
 });
 
 const documentSchema = z.strictObject({
@@ -112,8 +135,12 @@ const documentSchema = z.strictObject({
   }),
   tools: z.record(z.string(), z.record(z.string(), z.json())).optional(),
   secrets: z.array(text).optional(),
+  ...nameSections,
+  labels: z.record(id, toolPatterns).exactOptional(),
+  trust: z.array(z.strictObject({ from: toolPatterns, values: text })).exactOptional(),
   rules: z.array(rule),
   limits: z.array(limit).exactOptional(),
+  tests: casesSchema.exactOptional(),
 });
 
 export type RuleDocument = z.output<typeof rule>;
@@ -128,7 +155,17 @@ export interface PolicyDocument extends Omit<ValidDocument, "version" | "tools">
 }
 
 export function parseDocument(document: unknown, problems: Problems): ValidDocument {
-  const { data, error } = documentSchema.safeParse(document);
+  return parseWith(documentSchema, document, problems);
+}
+
+/** For editors. It knows the file's shape, and nothing of CEL. */
+export function jsonSchemaOfPolicy(): Record<string, unknown> {
+  const options = { target: "draft-7", io: "input", unrepresentable: "any" } as const;
+  return { title: "toolwarden policy", ...z.toJSONSchema(documentSchema, options) };
+}
+
+export function parseWith<T>(schema: z.ZodType<T>, document: unknown, problems: Problems): T {
+  const { data, error } = schema.safeParse(document);
   for (const issue of error?.issues ?? []) {
     if (issue.code === "unrecognized_keys") {
       for (const key of issue.keys) {
@@ -142,7 +179,7 @@ export function parseDocument(document: unknown, problems: Problems): ValidDocum
     }
   }
   problems.raise();
-  return data as ValidDocument;
+  return data as T;
 }
 
 const EXPECTED: Record<string, string> = {

@@ -1,21 +1,63 @@
 // What a policy says of one call. The order of its rules never matters.
 import type { Call } from "../gate/call.ts";
+import type { View } from "../gate/guard.ts";
 import type { Charge, Limit } from "../gate/limits/charge.ts";
 import type { Allow, Deny, Verdict } from "../gate/verdict.ts";
 import type { Scope } from "./cel/expression.ts";
 import { Unevaluable } from "./cel/values.ts";
 import type { AskRule, CompiledPolicy, Rule, ToolRules } from "./compile.ts";
 import { scopeOf } from "./condition.ts";
+import { describeDoubts } from "./session/doubts.ts";
+import { type Doubt, Recall } from "./session/recall.ts";
 
-export function judge(policy: CompiledPolicy, call: Call, now: number): Verdict {
+/** Synchronous, unless there is a view and a rule for the tool reads the session. */
+export function judge(policy: CompiledPolicy, call: Call, now: number): Verdict;
+export function judge(
+  policy: CompiledPolicy,
+  call: Call,
+  now: number,
+  view?: Pick<View, "session">,
+): Verdict | Promise<Verdict>;
+export function judge(
+  policy: CompiledPolicy,
+  call: Call,
+  now: number,
+  view?: Pick<View, "session">,
+): Verdict | Promise<Verdict> {
   const rules = policy.rulesFor(call.tool);
-  const scope = scopeOf(call, rules.name, now);
+  if (!view || !rules.readsSession) return verdictOn(policy, rules, scopeOf(call, rules.name, now));
+  return withSession(call, rules.name, now, view, (scope) => verdictOn(policy, rules, scope));
+}
 
+/** `evaluate` may run several times, and its last answer counts. */
+export async function withSession<T>(
+  call: Call,
+  tool: string,
+  now: number,
+  view: Pick<View, "session">,
+  evaluate: (scope: Scope) => T,
+): Promise<T> {
+  const session = await view.session();
+  const recall = session && new Recall(session, call.request);
+  // One scope, so that all rounds share the call's budget.
+  const scope = scopeOf(call, tool, now, recall);
+  return recall ? recall.settle(() => evaluate(scope)) : evaluate(scope);
+}
+
+function verdictOn(policy: CompiledPolicy, rules: ToolRules, scope: Scope): Verdict {
+  const verdict = weigh(policy, rules, scope);
+  if (rules.remember) verdict.remember = rules.remember;
+  return verdict;
+}
+
+function weigh(policy: CompiledPolicy, rules: ToolRules, scope: Scope): Verdict {
   // A deny or ask rule with no answer denies: a missing field must not be a way around it.
   let denial: Denial | undefined;
   for (const rule of rules.deny) {
     const answer = rule.when?.evaluate(scope) ?? true;
-    if (answer !== false) denial = denied(policy, denial, rule.id, explain(rule, answer));
+    if (answer === false) continue;
+    const doubts = answer === true ? describeDoubts(doubtsOf(rule, scope), scope) : "";
+    denial = denied(policy, denial, rule.id, explain(rule, answer) + doubts);
   }
   let asking: AskRule[] | undefined;
   for (const rule of rules.ask) {
@@ -30,13 +72,33 @@ export function judge(policy: CompiledPolicy, call: Call, now: number): Verdict 
     verdict = charged(policy, rules, scope, verdict);
   }
   if (verdict.effect === "deny" || !asking) return verdict;
+  const asks = asking.map((rule) => askOf(policy, rule, scope));
   return {
     ...verdict,
     effect: "ask",
-    reason: asking.map((rule) => explain(rule, true)).join("; "),
+    reason: asks.map(({ reason }) => reason).join("; "),
     rules: [...asking.map(({ id }) => id), ...(verdict.rules ?? [])],
-    terms: asking.map(({ terms }) => terms),
+    terms: asks.map(({ terms }) => terms),
   };
+}
+
+/** The reason goes into the error, and the terms only to approvers. */
+function askOf(
+  policy: CompiledPolicy,
+  rule: AskRule,
+  scope: Scope,
+): Pick<AskRule, "terms"> & { reason: string } {
+  const doubts = doubtsOf(rule, scope);
+  const reason = explain(rule, true);
+  if (doubts.length === 0) return { reason, terms: rule.terms };
+  return {
+    reason: reason + describeDoubts(doubts, scope),
+    terms: { ...rule.terms, reason: reason + describeDoubts(doubts, scope, policy.secrets()) },
+  };
+}
+
+function doubtsOf({ when }: Rule, scope: Scope): Doubt[] {
+  return when?.readsSession ? (scope.recall as Recall).doubtsIn(() => when.evaluate(scope)) : [];
 }
 
 /** The limits whose `per` and `max` can be told from this much of a call. */

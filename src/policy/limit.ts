@@ -11,6 +11,8 @@ import { ToolSet } from "./tool-set.ts";
 export class PolicyLimit {
   readonly id: string;
   readonly tools: ToolSet;
+  readonly readsSession: boolean;
+  readonly expressions: readonly Expression[];
   readonly #window: Window;
   readonly #when?: Expression;
   readonly #sum: Expression | number;
@@ -36,6 +38,10 @@ export class PolicyLimit {
     this.#per = [per]
       .flat()
       .map((source, i) => conditions.add(source, [...place, "per", i], tools, "key"));
+    this.expressions = [this.#when, this.#sum, this.#max, ...this.#per].filter(
+      (part) => typeof part === "object",
+    );
+    this.readsSession = this.expressions.some((part) => part.readsSession);
   }
 
   /** Whose total it is, and how high it may go. */

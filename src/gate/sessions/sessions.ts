@@ -1,3 +1,4 @@
+import { isRecord } from "../../log/json.ts";
 import type { Call } from "../call.ts";
 import type { Commit } from "../commit.ts";
 import type { Draft } from "../decision.ts";
@@ -37,7 +38,9 @@ export class Sessions {
     return answers.flatMap(({ guard, verdict }) => {
       if (!verdict.remember) return [];
       const name = nameFor(guard, call);
-      const lesson = { name, tool: ruleName(call.tool), values: vouchedBy(guard, call, result) };
+      const values = vouchedBy(guard, call, result);
+      if (!values) return [];
+      const lesson = { name, tool: ruleName(call.tool), values };
       this.#unwritten.set(name, [...(this.#unwritten.get(name) ?? []), lesson]);
       return lesson;
     });
@@ -60,9 +63,11 @@ export class Sessions {
   }
 }
 
-/** The tool has run, so a guard that fails here only vouches for nothing. */
-function vouchedBy(guard: Guard, call: Call, result: unknown): Set<string> {
+/** Undefined for a result that reports a failure. A guard that fails here only vouches for nothing. */
+function vouchedBy(guard: Guard, call: Call, result: unknown): Set<string> | undefined {
   try {
+    // An MCP tool returns its errors.
+    if (isRecord(result) && result.isError === true) return undefined;
     const values = (guard.vouch?.(call, result) ?? []).filter(
       (value) => typeof value === "string" && value.length <= MAX_TRUSTED_LENGTH,
     );

@@ -5,7 +5,7 @@ import type { Reads } from "./reads.ts";
 import { staticKind, stringOf } from "./syntax.ts";
 import type { Kind } from "./values.ts";
 
-const SCALARS = new Set<Kind | undefined>(["string", "number", "bool", "timestamp"]);
+const SCALARS = new Set<Kind | undefined>(["string", "number", "bool"]);
 
 export class Comparisons {
   constructor(
@@ -18,7 +18,10 @@ export class Comparisons {
     if (SCALARS.has(kind)) {
       return `(${this.expression(left, kind)} ${operator} ${this.expression(right, kind)})`;
     }
-    return `(_ordered(${this.expression(left)}) ${operator} _ordered(${this.expression(right)}))`;
+    const operands = [left, right].map((operand) =>
+      this.expression(operand, kind === "timestamp" ? kind : undefined),
+    );
+    return `(_order(${operands}) ${operator} 0)`;
   }
 
   equality(left: ASTNode, right: ASTNode): string {

@@ -1,28 +1,13 @@
 // The evaluator, with the helpers that a lowered condition calls where plain CEL is too lenient.
 import { Environment } from "@marcbachmann/cel-js";
-import { RE2JS } from "re2js";
 import { zoneOffset } from "../../gate/time.ts";
 import { ruleName } from "../../gate/tool-name.ts";
 import { withoutNoise } from "./decimal.ts";
+import { CHARACTERS_PER_STEP, charge, ITEMS_PER_STEP } from "./meter.ts";
+import { addTimes, isTime, nanosOf, timestampAt } from "./nanos.ts";
+import { TEXT_HELPERS } from "./text.ts";
 import { TIME_PARTS } from "./time.ts";
-import { kindOf, nameOf, Unevaluable } from "./values.ts";
-
-/** What one evaluation may spend. A step is about one operator applied once. */
-export const MAX_STEPS = 250_000;
-const CHARACTERS_PER_STEP = 64;
-const ITEMS_PER_STEP = 8;
-
-// Evaluation is synchronous and never nests, so one meter serves every condition.
-let steps = 0;
-
-export function resetMeter(): void {
-  steps = 0;
-}
-
-function charge(cost: number): void {
-  steps += cost;
-  if (steps > MAX_STEPS) throw new Unevaluable("the data is too large for it to go through");
-}
+import { fail, kindOf, nameOf } from "./values.ts";
 
 export const environment = new Environment({
   homogeneousAggregateLiterals: false,
@@ -33,10 +18,6 @@ function helper<Args extends unknown[]>(signature: string, run: (...args: Args) 
   environment.registerFunction(signature, run, { async: false });
 }
 
-function fail(message: string): never {
-  throw new Unevaluable(message);
-}
-
 function mismatch(left: unknown, right: unknown): never {
   return fail(`it compares ${nameOf(kindOf(left))} with ${nameOf(kindOf(right))}`);
 }
@@ -44,7 +25,8 @@ function mismatch(left: unknown, right: unknown): never {
 function same(left: unknown, right: unknown): boolean {
   const kind = kindOf(left);
   if (kind !== kindOf(right)) mismatch(left, right);
-  charge(1 / ITEMS_PER_STEP);
+  charge(typeof left === "string" ? weightOf(left) : 1);
+  if (isTime(left) && isTime(right)) return nanosOf(left) === nanosOf(right);
   const inner = (a: unknown, b: unknown): boolean =>
     a === null || b === null ? a === b : same(a, b);
   if (Array.isArray(left) && Array.isArray(right)) {
@@ -60,12 +42,21 @@ function same(left: unknown, right: unknown): boolean {
   return kind === "number" ? left == right : left?.valueOf() === right?.valueOf();
 }
 
+function weightOf(value: unknown): number {
+  if (typeof value === "string") return (value.length + 1) / CHARACTERS_PER_STEP;
+  return Array.isArray(value) ? value.length / ITEMS_PER_STEP : 0;
+}
+
 helper("_same(dyn, dyn): bool", same);
 
 helper("_among(dyn, dyn): bool", (value: unknown, container: unknown) => {
   if (container instanceof Map) return container.has(keyOf(value));
   if (!Array.isArray(container)) fail(`it looks inside ${nameOf(kindOf(container))}`);
   charge(container.length / ITEMS_PER_STEP);
+  // Only texts of one length are compared character by character.
+  if (typeof value === "string" && value.length > CHARACTERS_PER_STEP) {
+    charge(container.filter((item) => item?.length === value.length).length * weightOf(value));
+  }
   if (container.includes(value)) return true;
   const kind = kindOf(value);
   const comparable = container.filter((item) => kindOf(item) === kind);
@@ -106,8 +97,12 @@ helper("_loop(dyn, int): dyn", (range: unknown, bodySize: bigint) => {
 });
 
 helper("_weigh(dyn): dyn", (value: unknown) => {
-  if (typeof value === "string") charge(value.length / CHARACTERS_PER_STEP);
-  else if (Array.isArray(value)) charge(value.length / ITEMS_PER_STEP);
+  charge(weightOf(value));
+  return value;
+});
+
+helper("_weighText(dyn): dyn", (value: unknown) => {
+  if (typeof value === "string") charge(weightOf(value));
   return value;
 });
 
@@ -116,14 +111,47 @@ function finite(value: unknown): unknown {
   return kindOf(value) === "number" ? value : fail("a result is not a finite number");
 }
 
-helper("_finite(dyn): dyn", finite);
+function int64(value: bigint): bigint {
+  return BigInt.asIntN(64, value) === value ? value : fail("a number is too large for an int");
+}
 
-// Between two fields, "9" > "10". Text is ordered only when the condition shows that it means text.
-helper("_ordered(dyn): dyn", (value: unknown) =>
-  typeof value === "string" || (typeof value === "number" && !Number.isFinite(value))
-    ? fail("it orders text. Convert both sides with double(), timestamp() or string()")
-    : value,
-);
+function inRange(value: unknown): unknown {
+  return typeof value === "bigint" ? int64(value) : finite(value);
+}
+
+helper("_finite(dyn): dyn", inRange);
+
+// Below, at or above zero, for two times or two values whose kind only the data shows.
+helper("_order(dyn, dyn): int", (left: unknown, right: unknown) => {
+  const kind = kindOf(left);
+  // Between two fields, "9" > "10". Text is ordered only when the condition shows that it means text.
+  if (kind === "string" || typeof right === "string") {
+    fail("it orders text. Convert both sides with double(), timestamp() or string()");
+  }
+  if (kind !== kindOf(right)) mismatch(left, right);
+  if (isTime(left) && isTime(right))
+    return BigInt(Math.sign(Number(nanosOf(left) - nanosOf(right))));
+  if (kind !== "number" && kind !== "bool") fail(`it orders ${nameOf(kind)}`);
+  const [a, b] = [left, right] as [number, number];
+  return BigInt(a > b) - BigInt(a < b);
+});
+
+// `+` and `-`, where the operands need not be numbers.
+helper("_add(string, dyn, dyn): dyn", (operator: "+" | "-", left: unknown, right: unknown) => {
+  charge(weightOf(left) + weightOf(right));
+  let result: unknown;
+  if (isTime(left) && isTime(right)) result = addTimes(operator, left, right);
+  else if (kindOf(left) === "number" && kindOf(right) === "number") {
+    const [a, b] = typeof left === typeof right ? [left, right] : [Number(left), Number(right)];
+    result = inRange(ARITHMETIC[operator](a as number, b as number));
+  } else if (operator === "+") {
+    if (typeof left === "string" && typeof right === "string") result = left + right;
+    else if (Array.isArray(left) && Array.isArray(right)) result = left.concat(right);
+  }
+  return (
+    result ?? fail(`it uses ${operator} on ${nameOf(kindOf(left))} and ${nameOf(kindOf(right))}`)
+  );
+});
 
 function numberFrom(value: unknown, form: RegExp): string | number | bigint {
   const isNumber = typeof value === "string" ? form.test(value) : kindOf(value) === "number";
@@ -136,73 +164,45 @@ helper("_double(dyn): double", (value: unknown) =>
 
 helper("_int(dyn): int", (value: unknown) => {
   const number = numberFrom(value, /^[+-]?\d{1,19}$/);
-  const whole = BigInt(typeof number === "number" ? Math.trunc(number) : number);
-  return BigInt.asIntN(64, whole) === whole ? whole : fail("a number is too large for an int");
+  return int64(BigInt(typeof number === "number" ? Math.trunc(number) : number));
 });
+
+helper("_whole(dyn): int", (value: unknown) =>
+  typeof value === "bigint" || Number.isInteger(value)
+    ? BigInt(value as number)
+    : fail("a position is not a whole number"),
+);
 
 const RFC_3339 = /^(\d{4}-\d\d-\d\d)T([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$/;
 
 helper("_timestamp(dyn): google.protobuf.Timestamp", (value: unknown) => {
   if (value instanceof Date) return value;
-  const day = typeof value === "string" ? RFC_3339.exec(value)?.[1] : undefined;
+  charge(10);
+  const [, day, , fraction = ""] = (typeof value === "string" && RFC_3339.exec(value)) || [];
   const time = new Date(day ? String(value) : Number.NaN);
   // Date would roll 30 February over into March.
   const isReal =
     day && !Number.isNaN(time.getTime()) && new Date(day).toISOString().startsWith(day);
-  return isReal ? time : fail('a value is not a timestamp such as "2030-01-31T09:00:00Z"');
+  if (!isReal) fail('a value is not a timestamp such as "2030-01-31T09:00:00Z"');
+  return timestampAt(nanosOf(time) + BigInt(fraction.slice(4).padEnd(6, "0")));
 });
 
 for (const [name, part] of Object.entries(TIME_PARTS)) {
-  helper(`_${name}(google.protobuf.Timestamp, string): int`, (time: Date, zone: string) =>
-    BigInt(part(new Date(time.getTime() + zoneOffset(time.getTime(), zone)))),
-  );
+  helper(`_${name}(google.protobuf.Timestamp, string): int`, (time: Date, zone: string) => {
+    charge(10);
+    return BigInt(part(new Date(time.getTime() + zoneOffset(time.getTime(), zone))));
+  });
 }
 
 helper("_toolNames(dyn): dyn", function toolNames(names: unknown): unknown {
-  charge(1);
+  charge(typeof names === "string" ? 1 + names.length / ITEMS_PER_STEP : 1);
   if (typeof names === "string") return ruleName(names);
   return names instanceof Map || Array.isArray(names)
     ? [...(names instanceof Map ? names.keys() : names)].map(toolNames)
     : mismatch("", names);
 });
 
-// The evaluator's own would fold the Kelvin sign into "k".
-helper("_lowerAscii(string): string", (text: string) =>
-  text.replace(/[A-Z]+/g, (s) => s.toLowerCase()),
-);
-helper("_upperAscii(string): string", (text: string) =>
-  text.replace(/[a-z]+/g, (s) => s.toUpperCase()),
-);
-
-helper("_contains(string, string): bool", (text: string, part: string) => {
-  // A search can slow to the product of the lengths once the part outgrows the engine's tables.
-  charge((text.length / 256) * Math.max(1, part.length / 64));
-  return text.includes(part);
-});
-
-helper("_join(dyn, string): string", (items: unknown, separator: string) => {
-  if (!Array.isArray(items)) return fail(`it joins ${nameOf(kindOf(items))}`);
-  for (const item of items) {
-    if (typeof item !== "string") fail(`it joins ${nameOf(kindOf(item))}`);
-    charge((item.length + separator.length + 1) / CHARACTERS_PER_STEP);
-  }
-  return items.join(separator);
-});
-
-const patterns = new Map<string, RE2JS>();
-
-/** Patterns are literals of a policy, so the cache is as small as the policy. Throws for a bad one. */
-export function compilePattern(source: string): RE2JS {
-  const pattern = patterns.get(source) ?? RE2JS.compile(source);
-  patterns.set(source, pattern);
-  return pattern;
-}
-
-helper("_matches(string, string): bool", (text: string, source: string) => {
-  const pattern = compilePattern(source);
-  charge((text.length * Math.max(pattern.programSize(), 16)) / 128);
-  return pattern.test(text);
-});
+for (const [signature, run] of Object.entries(TEXT_HELPERS)) helper(signature, run);
 
 // 500, 500.0 and a JSON 500 are one number to the people who write policies.
 const ARITHMETIC = {

@@ -1,10 +1,12 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { formatPath, isPlain } from "../../gate/snapshot.ts";
-import { environment, resetMeter } from "./environment.ts";
+import { environment } from "./environment.ts";
 import { lower } from "./lower.ts";
+import { converted, startMeter, stopMeter } from "./meter.ts";
+import { type Dialect, withNatives } from "./native.ts";
 import type { Input, Use } from "./reads.ts";
 import { ConditionError, descendants } from "./syntax.ts";
-import { fits, kindOf, nameOf, toCel, Unevaluable, type Wanted } from "./values.ts";
+import { fits, kindOf, nameOf, Unevaluable, type Wanted } from "./values.ts";
 
 const MAX_SOURCE_LENGTH = 10_000;
 
@@ -15,6 +17,8 @@ export type Scope = Readonly<Record<string, unknown>>;
 export interface Expression {
   source: string;
   uses: Use[];
+  /** It then needs `recall` in its scope. */
+  readsSession?: boolean;
   /** Never throws: where there is no answer, the answer is an `Unevaluable`. */
   evaluate(scope: Scope): unknown;
 }
@@ -27,16 +31,35 @@ const CEL_TYPES: Record<string, string> = {
 };
 
 /** Throws a `ConditionError` that says what is wrong with the source. */
-export function compile(source: string, variables: readonly string[], kind: Wanted): Expression {
+export function compile(
+  source: string,
+  variables: readonly string[],
+  kind: Wanted,
+  dialect?: Dialect,
+): Expression {
   try {
-    const { source: lowered, inputs, uses } = lower(parse(source), variables, kind);
+    const {
+      source: lowered,
+      inputs,
+      uses,
+      natives,
+      readsSession,
+    } = lower(parse(source), variables, kind, dialect);
     const typed = environment.clone();
     for (const input of inputs)
       typed.registerVariable(input.name, CEL_TYPES[input.kind ?? ""] ?? "dyn");
     const run = typed.parse(lowered);
     const { error } = run.check();
     if (error) throw error;
-    return { source, uses, evaluate: (scope) => evaluate(run, inputs, scope, kind) };
+    // The evaluator would scan the source for each error that it raises, to quote it.
+    for (const node of descendants(run.ast)) Object.defineProperty(node, "input", { value: "" });
+    const loops = lowered.includes("_loop(");
+    const plain = (scope: Scope): unknown => evaluate(run, inputs, scope, kind, loops);
+    const extended = (scope: Scope): unknown =>
+      readsSession && !scope.recall
+        ? new Unevaluable("it reads the session, and the call has none. Give one in identify")
+        : withNatives(natives, scope, () => plain(scope));
+    return { source, uses, readsSession, evaluate: natives.length > 0 ? extended : plain };
   } catch (cause) {
     if (cause instanceof ConditionError) throw cause;
     const message =
@@ -47,7 +70,7 @@ export function compile(source: string, variables: readonly string[], kind: Want
   }
 }
 
-function parse(source: string): ASTNode {
+export function parse(source: string): ASTNode {
   if (source.length > MAX_SOURCE_LENGTH) {
     throw new ConditionError(`it is over ${MAX_SOURCE_LENGTH} characters long. Split the rule`);
   }
@@ -68,11 +91,15 @@ function evaluate(
   inputs: Input[],
   scope: Scope,
   kind: Wanted,
+  loops: boolean,
 ): unknown {
+  // A loop can raise an error for each item, and a stack trace is most of the cost.
+  const { stackTraceLimit } = Error;
   try {
+    if (loops) Error.stackTraceLimit = 0;
+    startMeter(scope);
     const variables: Record<string, unknown> = {};
     for (const input of inputs) variables[input.name] = read(input, scope);
-    resetMeter();
     const value = run(variables);
     if (fits(kindOf(value), kind)) return value;
     return new Unevaluable(`it gives ${nameOf(kindOf(value))}, not ${nameOf(kind)}`);
@@ -82,6 +109,9 @@ function evaluate(
     const { code, node } = error as { code?: string; node?: ASTNode };
     const unset = code === "unknown_variable" && inputs.find(({ name }) => name === node?.args);
     return new Unevaluable(unset ? explain(unset, scope) : "a value has the wrong type or size");
+  } finally {
+    stopMeter();
+    if (loops) Error.stackTraceLimit = stackTraceLimit;
   }
 }
 
@@ -92,7 +122,7 @@ function read({ path, kind }: Input, scope: Scope): unknown {
     return isPlain(parent) ? step(parent, path.at(-1) ?? "") !== undefined : undefined;
   }
   const value = walk(scope, path, path.length);
-  return value === undefined || (kind && kindOf(value) !== kind) ? undefined : toCel(value);
+  return value === undefined || (kind && kindOf(value) !== kind) ? undefined : converted(value);
 }
 
 function walk(scope: Scope, path: Input["path"], length: number): unknown {

@@ -11,10 +11,12 @@ export interface Signature {
   helper?: string;
   /** Parameters from this one on must be written out, not computed. */
   literalFrom?: number;
+  /** It need not read all of its receiver, or it pays for that itself. */
+  skims?: boolean;
 }
 
 const ANY = undefined;
-const TEST: Signature = { params: ["string", "string"], result: "bool" };
+const TEST: Signature = { params: ["string", "string"], result: "bool", skims: true };
 const TIME_PART: Signature = {
   params: ["timestamp", "string"],
   optional: 1,
@@ -30,8 +32,19 @@ export const FUNCTIONS = new Map<string, Signature>([
   ["string", { params: [ANY], result: "string" }],
   ["timestamp", { params: [ANY], result: "timestamp", helper: "_timestamp" }],
   ["duration", { params: ["string"], result: "other", literalFrom: 0 }],
-  ["type", { params: [ANY], result: "other" }],
-  ["dyn", { params: [ANY] }],
+  ["type", { params: [ANY], result: "other", skims: true }],
+  ["dyn", { params: [ANY], skims: true }],
+]);
+
+/** What the words of a policy's dialect give. */
+export const ADDED = new Map<string, Kind>([
+  ["trusted", "bool"],
+  ["addresses", "list"],
+  ["hosts", "list"],
+  ["accounts", "list"],
+  [".count", "number"],
+  [".succeeded", "bool"],
+  [".has", "bool"],
 ]);
 
 /** Written as `x.name()`. */
@@ -43,11 +56,17 @@ export const METHODS = new Map<string, Signature>([
   ["matches", { ...TEST, helper: "_matches", literalFrom: 1 }],
   ["lowerAscii", { params: ["string"], result: "string", helper: "_lowerAscii" }],
   ["upperAscii", { params: ["string"], result: "string", helper: "_upperAscii" }],
-  ["trim", { params: ["string"], result: "string" }],
-  ["split", { params: ["string", "string"], result: "list", literalFrom: 1 }],
+  ["trim", { params: ["string"], result: "string", helper: "_trim" }],
+  ["split", { params: ["string", "string"], result: "list", helper: "_split", literalFrom: 1 }],
   ["join", { params: ["list", "string"], result: "string", helper: "_join", literalFrom: 1 }],
-  ["indexOf", { params: ["string", "string"], result: "number", literalFrom: 1 }],
-  ["substring", { params: ["string", "number", "number"], optional: 1, result: "string" }],
+  [
+    "indexOf",
+    { params: ["string", "string"], result: "number", helper: "_indexOf", literalFrom: 1 },
+  ],
+  [
+    "substring",
+    { params: ["string", "number", "number"], optional: 1, result: "string", skims: true },
+  ],
   ...Object.keys(TIME_PARTS).map((name) => [name, TIME_PART] as const),
 ]);
 

@@ -6,8 +6,10 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { zoneOffset } from "../../gate/time.ts";
 import { Comparisons } from "./compare.ts";
-import { compilePattern, environment } from "./environment.ts";
-import { FUNCTIONS, LOOPS, METHODS, type Signature, TYPE_NAMES } from "./functions.ts";
+import { environment } from "./environment.ts";
+import { ADDED, FUNCTIONS, LOOPS, METHODS, type Signature, TYPE_NAMES } from "./functions.ts";
+import { CHARACTERS_PER_STEP } from "./meter.ts";
+import { type Dialect, type Lowerer, lowererFor, type Native } from "./native.ts";
 import { EACH, type Input, Reads, type Use } from "./reads.ts";
 import {
   ConditionError,
@@ -17,19 +19,31 @@ import {
   staticKind,
   stringOf,
 } from "./syntax.ts";
+import { compilePattern } from "./text.ts";
 import { fits, type Kind, nameOf, type Wanted } from "./values.ts";
 
 export interface Lowered {
   source: string;
   inputs: Input[];
   uses: Use[];
+  natives: Native[];
+  readsSession: boolean;
 }
 
-export function lower(ast: ASTNode, variables: readonly string[], wanted: Wanted): Lowered {
+export function lower(
+  ast: ASTNode,
+  variables: readonly string[],
+  wanted: Wanted,
+  dialect?: Dialect,
+): Lowered {
   const reads = new Reads(variables);
-  const lowering = new Lowering(reads, wanted);
-  const source = wanted === "key" ? lowering.key(ast) : lowering.expression(ast, wanted);
-  return { source, inputs: reads.inputs, uses: reads.uses };
+  const lowering = new Lowering(reads, wanted, dialect);
+  const source =
+    wanted === "key" || wanted === "values"
+      ? lowering.loosely(ast, wanted)
+      : lowering.expression(ast, wanted);
+  const { inputs, uses, natives, readsSession } = reads;
+  return { source, inputs, uses, natives, readsSession };
 }
 
 function expectKind(node: ASTNode, wanted: Wanted | undefined): Kind | undefined {
@@ -40,27 +54,45 @@ function expectKind(node: ASTNode, wanted: Wanted | undefined): Kind | undefined
   );
 }
 
+/** Charges for one pass over a parameter that may be long text. */
+function weighed(node: ASTNode, lowered: string): string {
+  const isShort = (stringOf(node)?.length ?? Number.POSITIVE_INFINITY) <= CHARACTERS_PER_STEP;
+  const canBeText = (staticKind(node) ?? "string") === "string";
+  return isShort || !canBeText || lowered.startsWith("_weigh(")
+    ? lowered
+    : `_weighText(${lowered})`;
+}
+
 class Lowering {
   readonly #compare: Comparisons;
+  readonly #lowerer: Lowerer;
 
   constructor(
     private readonly reads: Reads,
     private readonly wanted: Wanted,
+    private readonly dialect?: Dialect,
   ) {
+    this.#lowerer = lowererFor(reads, (node, kind) => this.expression(node, kind));
     this.#compare = new Comparisons(reads, (node, kind) => this.expression(node, kind));
   }
 
-  key(node: ASTNode): string {
-    expectKind(node, "key");
-    this.reads.note(node, { kind: "key" });
+  /** For a place that takes several kinds. */
+  loosely(node: ASTNode, kind: Wanted): string {
+    expectKind(node, kind);
+    this.reads.note(node, { kind });
     return this.expression(node);
   }
 
   expression(node: ASTNode, kind?: Kind): string {
     const actual = expectKind(node, kind);
+    const added = this.dialect?.(node, this.#lowerer);
+    if (added !== undefined) return added;
     switch (node.op) {
       case "value":
         if (actual === "other") throw new ConditionError("bytes and uint values are not supported");
+        if (typeof node.args === "bigint" && node.args >= 2n ** 63n) {
+          throw new ConditionError(`${node.args} is too large for an int`);
+        }
         return sourceOf(node);
       case "id":
       case ".":
@@ -73,7 +105,8 @@ class Lowering {
       case "!_":
         return `!(${this.expression(node.args, "bool")})`;
       case "-_":
-        return `-(${this.expression(node.args, "number")})`;
+        if (node.args.op === "value" && node.args.args === 2n ** 63n) return `-(${node.args.args})`;
+        return `${node.args.op === "value" ? "" : "_finite"}(-(${this.expression(node.args, "number")}))`;
       case "&&":
       case "||":
         return this.#infix(node.op, node.args, "bool");
@@ -103,8 +136,8 @@ class Lowering {
           const operands = node.args.map((operand) => this.expression(operand, "number"));
           return `_decimal("${node.op}", ${operands})`;
         }
-        const result = this.#infix(node.op, node.args, isNumber ? "number" : actual);
-        return isNumber ? `_finite${result}` : result;
+        if (isNumber) return `_finite${this.#infix(node.op, node.args, "number")}`;
+        return `_add("${node.op}", ${node.args.map((operand) => this.expression(operand, actual))})`;
       }
       case "call":
         if (node.args[0] === "has") return this.#has(node.args[1]);
@@ -174,8 +207,11 @@ class Lowering {
   #call(name: string, params: ASTNode[], signatures: Map<string, Signature>): string {
     const signature = signatures.get(name);
     if (!signature) {
+      const added = [...ADDED.keys()]
+        .filter((word) => this.dialect && word.startsWith(".") === (signatures === METHODS))
+        .map((word) => word.replace(".", "session."));
       throw new ConditionError(
-        `${name}() is not supported. Use one of ${[...signatures.keys()].join(", ")}`,
+        `${name}() is not supported. Use one of ${[...signatures.keys(), ...added].join(", ")}`,
       );
     }
     const { params: kinds, optional = 0, helper, literalFrom = kinds.length } = signature;
@@ -189,7 +225,8 @@ class Lowering {
     const [first, ...rest] = params.map((param, i) => {
       if (isToolTest) return i === 0 ? this.#compare.tool() : this.#compare.toolName(param);
       const lowered = this.expression(param, kinds[i]);
-      return kinds[i] === "number" ? `_int(${lowered})` : lowered;
+      if (kinds[i] === "number") return `_whole(${lowered})`;
+      return signature.skims && i === 0 ? lowered : weighed(param, lowered);
     });
     const text = stringOf(params[1]);
     if (text !== undefined && name === "matches") compilePattern(text);

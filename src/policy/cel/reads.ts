@@ -1,5 +1,6 @@
 // What an expression reads of a call: its flat variables, and each mention of a field.
 import type { ASTNode } from "@marcbachmann/cel-js";
+import type { Native } from "./native.ts";
 import { splitAccess } from "./syntax.ts";
 import type { Kind, Wanted } from "./values.ts";
 
@@ -26,6 +27,8 @@ export interface Use {
 export class Reads {
   readonly inputs: Input[] = [];
   readonly uses: Use[] = [];
+  readonly natives: Native[] = [];
+  readsSession = false;
   /** The variables of the enclosing loops, innermost first, with what each ranges over. */
   readonly loops: { variable: string; path?: FieldPath }[] = [];
 

@@ -1,6 +1,6 @@
 // What can be told of an expression from its syntax alone.
 import type { ASTNode } from "@marcbachmann/cel-js";
-import { FUNCTIONS, LOOPS, METHODS } from "./functions.ts";
+import { ADDED, FUNCTIONS, LOOPS, METHODS } from "./functions.ts";
 import { type Kind, kindOf } from "./values.ts";
 
 /** A condition that cannot be used. */
@@ -19,9 +19,14 @@ export function staticKind(node: ASTNode): Kind | undefined {
     case "map":
       return node.op;
     case "call":
-      return node.args[0] === "has" ? "bool" : FUNCTIONS.get(node.args[0])?.result;
+      if (node.args[0] === "has") return "bool";
+      return FUNCTIONS.get(node.args[0])?.result ?? ADDED.get(node.args[0]);
     case "rcall":
-      return LOOPS.get(node.args[0]) ?? METHODS.get(node.args[0])?.result;
+      return (
+        LOOPS.get(node.args[0]) ??
+        METHODS.get(node.args[0])?.result ??
+        ADDED.get(`.${node.args[0]}`)
+      );
     case "*":
     case "/":
     case "%":
@@ -30,7 +35,7 @@ export function staticKind(node: ASTNode): Kind | undefined {
     case "+":
     case "-": {
       const kind = staticKind(node.args[0]) ?? staticKind(node.args[1]);
-      return kind === "timestamp" || kind === "other" ? undefined : kind;
+      return kind === "number" || kind === "string" || kind === "list" ? kind : undefined;
     }
     case "?:": {
       const kind = staticKind(node.args[1]);

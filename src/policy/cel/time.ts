@@ -9,7 +9,7 @@ export const TIME_PARTS: Record<string, (wall: Date) => number> = {
   getDayOfMonth: (wall) => wall.getUTCDate() - 1,
   getDayOfWeek: (wall) => wall.getUTCDay(),
   getDayOfYear: (wall) =>
-    Math.floor((wall.getTime() - Date.UTC(wall.getUTCFullYear(), 0)) / 86_400_000),
+    Math.floor((wall.getTime() - new Date(0).setUTCFullYear(wall.getUTCFullYear())) / 86_400_000),
   getHours: (wall) => wall.getUTCHours(),
   getMinutes: (wall) => wall.getUTCMinutes(),
   getSeconds: (wall) => wall.getUTCSeconds(),

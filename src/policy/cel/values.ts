@@ -4,15 +4,17 @@ import { isPlain } from "../../gate/snapshot.ts";
 
 export type Kind = "number" | "string" | "bool" | "list" | "map" | "timestamp" | "null" | "other";
 
-/** What a place in a policy takes. A key names a total. */
-export type Wanted = Kind | "key";
+/** What a place in a policy takes. A key names a total, and values are vouched for. */
+export type Wanted = Kind | "key" | "values";
 
 export function fits(kind: Kind, wanted: Wanted): boolean {
+  if (wanted === "values") return kind === "list" || fits(kind, "key");
   return kind === wanted || (wanted === "key" && (kind === "string" || kind === "number"));
 }
 
 const NAMES: Record<Wanted, string> = {
   key: "a string or a number",
+  values: "a string, a number or a list",
   number: "a number",
   string: "a string",
   bool: "a boolean",
@@ -46,17 +48,28 @@ export function kindOf(value: unknown): Kind {
 }
 
 /** Objects become Maps, since the evaluator trips over an own `constructor` field. */
-export function toCel(value: unknown): unknown {
+export function toCel(value: unknown, charge?: (steps: number) => void): unknown {
   if (typeof value === "string") return value;
   // Every number in data is a double, as in JSON, unless that would round it.
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : value;
-  if (Array.isArray(value)) return value.map((item) => toCel(item ?? null));
+  if (Array.isArray(value)) {
+    charge?.(1 + value.length / 2);
+    return value.map((item) => toCel(item ?? null, charge));
+  }
   if (isPlain(value)) {
-    const fields = Object.entries(value).filter(([, item]) => item !== undefined);
-    return new Map(fields.map(([key, item]) => [key, toCel(item)]));
+    const keys = Object.keys(value);
+    charge?.(4 + 2 * keys.length);
+    const fields = new Map<string, unknown>();
+    for (const key of keys)
+      if (value[key] !== undefined) fields.set(key, toCel(value[key], charge));
+    return fields;
   }
   if (kindOf(value) === "other") throw new Unevaluable("it reads a value that is not JSON");
   return value;
+}
+
+export function fail(message: string): never {
+  throw new Unevaluable(message);
 }
 
 /** Why a condition has no answer for one call. The message never quotes a value. */
