@@ -1,4 +1,5 @@
-// `npm run conformance -- FOLDER`, where the folder holds vectors/ and asap/exchanges.json.
+// `npm run conformance -- FOLDER`, where the folder holds vectors/, asap/exchanges.json and agentdojo/.
+import { agentDojoChecks } from "./agentdojo.ts";
 import { exchangeChecks } from "./exchanges.ts";
 import { vectorChecks } from "./vectors.ts";
 
@@ -8,7 +9,11 @@ if (!folder) {
   process.exit(2);
 }
 
-const groups = { vectors: vectorChecks(folder), exchanges: await exchangeChecks(folder) };
+const groups = {
+  vectors: vectorChecks(folder),
+  exchanges: await exchangeChecks(folder),
+  agentdojo: await agentDojoChecks(folder),
+};
 for (const [group, results] of Object.entries(groups)) {
   const failed = results.filter(({ error }) => error !== undefined);
   for (const { name, error } of failed) console.error(`FAILED ${name}: ${error}`);
