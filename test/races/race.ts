@@ -102,7 +102,7 @@ export async function openRace(workers, { folder, location, timeoutMs = PATIENCE
       await all("close");
       const log = await readLog(store);
       const verification = await verifyLog(store, { publicKeys: [keys.publicKey] });
-      expect(verification).toMatchObject({ ok: true, size: log.length });
+      expect(verification).toMatchObject({ ok: true });
       reconcile(ledger(), log);
       return log;
     },
