@@ -5,8 +5,16 @@ import { asap } from "./asap.ts";
 import { calls } from "./calls.ts";
 import { limits } from "./limits.ts";
 import { postgres } from "./postgres.ts";
+import { sessions } from "./sessions.ts";
 
-const parts: Record<string, () => Promise<void>> = { calls, limits, approvals, postgres, asap };
+const parts: Record<string, () => Promise<void>> = {
+  calls,
+  limits,
+  approvals,
+  sessions,
+  postgres,
+  asap,
+};
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0]?.model}`);

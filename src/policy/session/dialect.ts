@@ -67,7 +67,7 @@ function recalling(
   }
   const tools = new ToolSet(patterns.data, name === "count" ? "restricts" : "grants");
   const isMeant = (tool: string): boolean => {
-    charge(1);
+    charge(16);
     return tools.has(tool);
   };
   return name === "count"
