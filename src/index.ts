@@ -1,5 +1,6 @@
 export type { ApprovalFilter, Approvals, Vote } from "./gate/approvals/desk.ts";
 export type { Terms } from "./gate/approvals/terms.ts";
+export { describeApproval } from "./gate/approvals/text.ts";
 export type { Approval, ApprovalRef } from "./gate/approvals/view.ts";
 export type { Call, Identity, Principal } from "./gate/call.ts";
 export type { Credential, Token } from "./gate/credential.ts";
@@ -45,6 +46,7 @@ export type {
   OutcomeReceipt,
   Receipt,
   VoteReceipt,
+  WithdrawalReceipt,
 } from "./log/receipt.ts";
 export type { ApprovalStatus } from "./log/tally.ts";
 export type { PolicyDocument } from "./policy/document.ts";

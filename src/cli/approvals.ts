@@ -1,13 +1,13 @@
 import { type Command, Option } from "commander";
+import { describeApproval, progressOf } from "../gate/approvals/text.ts";
 import type { Approval } from "../gate/approvals/view.ts";
 import type { Principal } from "../gate/call.ts";
 import { VoteRefusedError } from "../gate/errors.ts";
 import { type ApprovalStatus, STATUSES } from "../log/tally.ts";
-import { describeApproval, listApprovals, progressOf } from "./approval-text.ts";
 import { addPersonFlags, id, type PersonFlags, personOf, text } from "./flags.ts";
 import { jsonOption } from "./inputs.ts";
 import { type Access, addGateFlags, usingGate } from "./open-gate.ts";
-import { refuse, say, sayJson } from "./output.ts";
+import { refuse, say, sayJson, table } from "./output.ts";
 
 interface Flags extends PersonFlags {
   approver?: string;
@@ -59,11 +59,21 @@ async function list(flags: Flags, command: Command): Promise<void> {
   else say(status ? `No request is ${status}.` : "There are no requests.");
 }
 
+function listApprovals(approvals: Approval[]): string[] {
+  return table([
+    ["ID", "STATUS", "TOOL", "PRINCIPAL", "TENANT", "VOTES", "EXPIRES"],
+    ...approvals.map((each) => {
+      const { id, status, tool, principal, tenant = "", expiresAt } = each;
+      return [id, status, tool, principal.id, tenant, progressOf(each), expiresAt];
+    }),
+  ]);
+}
+
 async function show(request: string, flags: Flags, command: Command): Promise<void> {
   const approval = await usingGate(command, "read", (gate) => gate.approvals.get(request));
   if (!approval) refuse("There is no such request. Check the id and the store");
   else if (flags.json) sayJson(approval);
-  else say(...describeApproval(approval));
+  else say(describeApproval(approval));
 }
 
 async function cast(

@@ -21,7 +21,8 @@ interface GateFlags {
   trustedKey?: string[];
 }
 
-type Keeping = Required<Pick<GateOptions, "store" | "signer" | "trustedKeys">>;
+type Keeping = Required<Pick<GateOptions, "store" | "signer" | "trustedKeys">> &
+  Pick<GateOptions, "onApproval">;
 
 /** For commands that run no tool. */
 export const NO_CALLS: Guard = { name: "cli", check: () => deny("This gate runs no tools") };
@@ -94,13 +95,18 @@ async function fromStore(location: string, flags: GateFlags, access: Access): Pr
 async function fromConfig(path: string): Promise<Keeping> {
   if (!existsSync(path)) throw new Error(`There is no module at ${path}`);
   const module = await import(pathToFileURL(path).href);
-  const { store, signer, trustedKeys = [] } = module.store ? module : (module.default ?? {});
+  const {
+    store,
+    signer,
+    trustedKeys = [],
+    onApproval,
+  } = module.store ? module : (module.default ?? {});
   try {
     if (typeof store?.transact !== "function" || !signer || !Array.isArray(trustedKeys)) {
       throw new Error(`${path} must export store and signer, and may export a list trustedKeys`);
     }
     // The module has opened the store by now, and has made it if its path was wrong.
-    if (await hasReceipts(store)) return { store, signer, trustedKeys };
+    if (await hasReceipts(store)) return { store, signer, trustedKeys, onApproval };
     throw new Error(
       `The store of ${path} has no receipts, so it may not be your app's. Check its path and the working directory, or name it with --store`,
     );

@@ -1,6 +1,7 @@
 import type { ZodType } from "zod";
 import { type Approvals, openDesk } from "./approvals/desk.ts";
 import { type ApproverCondition, Eligibility } from "./approvals/eligibility.ts";
+import { Herald } from "./approvals/herald.ts";
 import type { Call } from "./call.ts";
 import type { Attempt } from "./describe.ts";
 import { type EraseFilter, erase } from "./erase.ts";
@@ -30,6 +31,12 @@ export interface BoundTool {
   preview(args: unknown, attempt: PreviewAttempt): Promise<Preview>;
   /** For a framework's own pause: a preview that opens the request, if the call needs one. */
   prepare(args: unknown, attempt: Attempt): Promise<Preview>;
+  /** The same, for a call that `admitOuter` will admit. */
+  prepareOuter(args: unknown, attempt: OuterAttempt): Promise<Preview>;
+  /** False if no call can have a request, or if one that has blocks until it is decided. */
+  readonly canPause: boolean;
+  /** Whether a call paused at `attempt.continues`, and has not carried on since. */
+  canContinue(attempt: OuterAttempt): Promise<boolean>;
 }
 
 export interface Gate<Context = unknown> {
@@ -72,8 +79,10 @@ export function openGate<Context = unknown>(
   const { store, signer, trustedKeys = [], facts, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
   const writer =
     store && signer && new Writer(store, new HeadKeeper(signer, trustedKeys), timeoutMs);
-  const path = new Path(chain, { ...options }, writer);
-  const outer = new Outer(path);
+  const herald: Herald | undefined =
+    options.onApproval && new Herald(options.onApproval, (id) => approvals.get(id), timeoutMs);
+  const path = new Path(chain, { ...options }, writer, herald);
+  const outer = new Outer(path, writer);
   /** By name, so that a preview parses arguments as the real call would. */
   const tools = new Map<string, Tool>();
 
@@ -86,6 +95,8 @@ export function openGate<Context = unknown>(
     if (!writer) throw new TypeError("This gate has no store. Pass store and signer to guard()");
     return writer;
   };
+
+  const approvals = openDesk(needWriter, new Eligibility(approverMeets), herald);
 
   return {
     wrap(execute: (...args: unknown[]) => unknown, toolOptions: ToolOptions) {
@@ -107,6 +118,11 @@ export function openGate<Context = unknown>(
         admitOuter: (args, attempt) => outer.admit(tool, args, attempt),
         preview: (args, attempt) => path.preview(tool, args, attempt),
         prepare: (args, attempt) => path.prepare(tool, args, attempt),
+        prepareOuter: (args, attempt) => outer.prepare(tool, args, attempt),
+        get canPause() {
+          return !!writer && !(outer.waitMsOf(tool) ?? options.approvalWaitMs);
+        },
+        canContinue: async (attempt) => (await outer.keyAt(attempt)) !== undefined,
       };
     },
 
@@ -122,7 +138,7 @@ export function openGate<Context = unknown>(
       });
     },
 
-    approvals: openDesk(needWriter, new Eligibility(approverMeets)),
+    approvals,
 
     async limits(call = {}) {
       const limits = chain.flatMap(
@@ -139,10 +155,14 @@ export function openGate<Context = unknown>(
 
     erase: async (filter) => erase(needWriter(), filter),
 
-    flush: async () => writer?.flush(),
+    async flush() {
+      await writer?.flush();
+      await herald?.flush();
+    },
 
     async close() {
       await path.close();
+      await herald?.close();
       await writer?.close();
     },
   };

@@ -1,5 +1,6 @@
 import { isRecord } from "../log/json.ts";
 import type { Signer } from "../log/keys.ts";
+import type { Approval } from "./approvals/view.ts";
 import type { Call, Identity } from "./call.ts";
 import type { Decision } from "./decision.ts";
 import type { Guard } from "./guard.ts";
@@ -24,6 +25,8 @@ export interface GateOptions<Context = unknown> {
   facts?: Record<string, FactFinder>;
   /** Awaited for every decision. If it fails, the tool does not run. */
   onDecision?(decision: Decision): unknown;
+  /** Told when a request opens or ends, after the commit. No call waits for it, or fails with it. */
+  onApproval?(approval: Approval): unknown;
   /** How long deciding, recording and reporting may take together. 10 000 by default. */
   timeoutMs?: number;
   /** How long a call that needs an approval blocks for it. By default it throws at once. */
@@ -48,6 +51,7 @@ const RULES: Record<keyof GateOptions, Rule> = {
   signal: FUNCTION,
   facts: ["functions by tool name", (v) => isRecord(v) && Object.values(v).every(isFunction)],
   onDecision: FUNCTION,
+  onApproval: FUNCTION,
   timeoutMs: milliseconds(1),
   approvalWaitMs: milliseconds(0),
   clock: FUNCTION,

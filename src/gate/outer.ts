@@ -1,22 +1,31 @@
 // For an adapter that stands in front of a tool which it did not build. That tool may parse its own
 // input, and may be a `wrap` of the same gate, which must not decide the same call again.
 import { AsyncLocalStorage } from "node:async_hooks";
+import { randomUUID } from "node:crypto";
+import type { Commit } from "./commit.ts";
 import type { Attempt } from "./describe.ts";
-import type { Admission, Path } from "./path.ts";
+import type { Admission, Path, Preview } from "./path.ts";
 import type { ToolSchema } from "./schema.ts";
 import { markedFields, Secrets } from "./secrets.ts";
 import { isPlain, isUnchanged, snapshot } from "./snapshot.ts";
 import type { Tool } from "./tool.ts";
 import { ruleName } from "./tool-name.ts";
+import { storeFailure, type Writer } from "./writer.ts";
 
 export interface OuterAttempt extends Attempt {
   /** What the framework made the arguments from. A transform's result need not fit the schema. */
   unparsed?: unknown;
+  /** The tool may stop half way, and be entered again to carry on. */
+  mayPause?: boolean;
+  /** The point that it carries on from. One that `pauseAt` never saw makes this a new call. */
+  continues?: string;
 }
 
 export interface OuterAdmission extends Admission {
   /** Runs the tool. One `wrap` inside it may take over this admission, for the same call. */
   enclose<T>(run: () => T): T;
+  /** Lets this call carry on from that point, once, on the charges and the approval that it has. */
+  pauseAt(point: string): Promise<void>;
 }
 
 /** An admission that is neither settled nor taken over. */
@@ -31,26 +40,66 @@ export class Outer {
   readonly #open = new WeakSet<Offer>();
   /** By tool. The outer receipt is written before any `wrap` is reached. */
   readonly #wrapSecrets = new Map<string, string[]>();
+  readonly #wrapWaits = new Map<string, number>();
 
-  constructor(private readonly path: Path) {}
+  constructor(
+    private readonly path: Path,
+    private readonly writer: Writer | undefined,
+  ) {}
 
-  noteWrap({ tool, schema }: Tool): void {
+  noteWrap({ tool, schema, approvalWaitMs }: Tool): void {
+    if (approvalWaitMs !== undefined) this.#wrapWaits.set(ruleName(tool), approvalWaitMs);
     const marked = schema ? markedFields(schema.json) : [];
     if (marked.length === 0) return;
     const known = this.#wrapSecrets.get(ruleName(tool)) ?? [];
     this.#wrapSecrets.set(ruleName(tool), [...new Set([...known, ...marked])]);
   }
 
-  async admit(bound: Tool, args: unknown, attempt: OuterAttempt): Promise<OuterAdmission> {
+  waitMsOf({ tool, approvalWaitMs }: Tool): number | undefined {
+    return approvalWaitMs ?? this.#wrapWaits.get(ruleName(tool));
+  }
+
+  /** The key of the call that paused at this point. It is ours, and never leaves the store. */
+  async keyAt({ continues }: OuterAttempt, isTaken = false): Promise<string | undefined> {
+    if (continues === undefined || !this.writer) return undefined;
+    const read = async (commit: Commit): Promise<string | undefined> => {
+      const row = pausedRow(commit, continues);
+      const paused = await commit.state.json<{ key: string }>(row);
+      if (paused) commit.state.set(row, undefined);
+      return paused?.key;
+    };
+    if (isTaken) return (await this.writer.commit(read)).value;
+    return this.writer.rehearse(read).catch((cause) => Promise.reject(storeFailure(cause)));
+  }
+
+  async prepare(bound: Tool, args: unknown, attempt: OuterAttempt): Promise<Preview> {
+    const key = await this.keyAt(attempt);
+    return this.path.prepare(this.#toolFor(bound, attempt, key), args, { key, ...attempt });
+  }
+
+  #toolFor(bound: Tool, attempt: OuterAttempt, key: string | undefined): Tool {
     const marked = this.#wrapSecrets.get(ruleName(bound.tool));
-    const tool: Tool = {
+    return {
       ...bound,
       schema: bound.schema && orUnparsed(bound.schema, attempt.unparsed),
       secrets: marked ? new MoreSecrets(bound.secrets, marked) : bound.secrets,
+      approvalWaitMs: this.waitMsOf(bound),
+      idempotent: key !== undefined || bound.idempotent,
     };
-    const admitted = await this.path.admit(tool, args, attempt);
+  }
+
+  async admit(bound: Tool, args: unknown, attempt: OuterAttempt): Promise<OuterAdmission> {
+    const key = attempt.mayPause ? ((await this.keyAt(attempt, true)) ?? randomUUID()) : undefined;
+    const tool = this.#toolFor(bound, attempt, key);
+    const admitted = await this.path.admit(tool, args, { key, ...attempt });
     const admission: OuterAdmission = {
       ...admitted,
+      pauseAt: async (point) => {
+        if (key === undefined) return;
+        await this.writer?.commit((commit) =>
+          commit.state.setJson(pausedRow(commit, point), { key }),
+        );
+      },
       settle: (outcome) => {
         this.#open.delete(offer);
         admitted.settle(outcome);
@@ -100,6 +149,10 @@ export class Outer {
       throw error;
     }
   }
+}
+
+function pausedRow(commit: Commit, point: string): string {
+  return `paused/${commit.keyedHash(point)}`;
 }
 
 /** Another context could mean another principal. */

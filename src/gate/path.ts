@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Effect } from "../log/receipt.ts";
+import type { Herald } from "./approvals/herald.ts";
 import type { ApprovalRef } from "./approvals/view.ts";
 import { watch } from "./approvals/wait.ts";
 import type { Call } from "./call.ts";
@@ -68,6 +69,7 @@ export class Path {
     guards: readonly Guard[],
     private readonly options: GateOptions,
     private readonly writer: Writer | undefined,
+    herald?: Herald,
   ) {
     const { timeoutMs = DEFAULT_TIMEOUT_MS, identify, clock = () => Date.now() } = options;
     this.#timeoutMs = timeoutMs;
@@ -75,7 +77,7 @@ export class Path {
       guards,
       identify,
       clock,
-      recorder: writer && new Recorder(writer),
+      recorder: writer && new Recorder(writer, herald),
       preview: false,
     };
   }

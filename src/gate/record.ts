@@ -1,5 +1,7 @@
 // Steps 3 and 6 of the path: what a call leaves in the store.
 import { formatProof } from "../log/proof.ts";
+import type { Herald } from "./approvals/herald.ts";
+import { viewOfNew } from "./approvals/view.ts";
 import { type Clearance, clear, giveBack, needsOf } from "./clear.ts";
 import type { Commit, Leaf } from "./commit.ts";
 import type { Decision, Draft } from "./decision.ts";
@@ -16,6 +18,7 @@ import type { Writer } from "./writer.ts";
 
 interface Placed {
   decision: Decision;
+  details: string;
   index: number;
 }
 
@@ -24,7 +27,10 @@ export class Recorder {
   /** The digests of the policies that this process has put in the store. */
   readonly #policies = new Set<string>();
 
-  constructor(readonly writer: Writer) {
+  constructor(
+    readonly writer: Writer,
+    private readonly herald?: Herald,
+  ) {
     this.sessions = new Sessions(writer);
   }
 
@@ -40,7 +46,9 @@ export class Recorder {
       isSimple ? undefined : (commit) => readsOf(commit, draft),
     );
     if (!value) return undefined;
-    const { decision, index } = value;
+    const { decision, details, index } = value;
+    if (decision.receipt.request)
+      this.herald?.opened(viewOfNew(decision.receipt, JSON.parse(details)));
     for (const { policy } of decision.receipt.verdicts) if (policy) this.#policies.add(policy);
     if (head && (needsProof || decision.effect !== "allow")) {
       decision.proof = formatProof(head.tree, index, head.note);
@@ -98,7 +106,7 @@ export class Recorder {
     }
     draft.clearance = clearance;
     const { decision, details } = draft.conclude(commit.now);
-    return { decision, index: commit.append(decision.receipt, details).index };
+    return { decision, details, index: commit.append(decision.receipt, details).index };
   }
 }
 

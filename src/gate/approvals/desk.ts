@@ -9,6 +9,7 @@ import { checkVia, readPerson, sealRemark } from "../remark.ts";
 import { sortable } from "../time.ts";
 import type { Writer } from "../writer.ts";
 import { type Eligibility, isOfTenant, unknownRequest } from "./eligibility.ts";
+import type { Herald } from "./herald.ts";
 import { ALL, fileNext, loadRequests, OPEN, type Request } from "./request.ts";
 import { type Approval, viewOf } from "./view.ts";
 
@@ -40,7 +41,11 @@ export interface Approvals {
 
 const PAGE = 200;
 
-export function openDesk(writer: () => Writer, eligibility: Eligibility): Approvals {
+export function openDesk(
+  writer: () => Writer,
+  eligibility: Eligibility,
+  herald?: Herald,
+): Approvals {
   async function cast(id: string, vote: VoteReceipt["vote"], ballot: Vote): Promise<Approval> {
     assertKnownKeys(`${vote}()`, ballot, ["approver", "comment", "via"]);
     const approver = readPerson("approver", ballot.approver);
@@ -64,6 +69,7 @@ export function openDesk(writer: () => Writer, eligibility: Eligibility): Approv
       work(commit, await need(commit, id));
       return viewOf(await need(commit, id), commit.now);
     });
+    herald?.changed(value);
     return value;
   }
 

@@ -1,5 +1,10 @@
-import { isoTime, type VoteReceipt } from "../../log/receipt.ts";
-import type { ApprovalStatus } from "../../log/tally.ts";
+import {
+  type DecisionReceipt,
+  type Details,
+  isoTime,
+  type VoteReceipt,
+} from "../../log/receipt.ts";
+import { type ApprovalStatus, Tally } from "../../log/tally.ts";
 import type { Principal } from "../call.ts";
 import type { Request } from "./request.ts";
 import type { AskedTerms } from "./terms.ts";
@@ -29,6 +34,9 @@ export interface Approval extends ApprovalRef {
   agent?: string;
   session?: string;
   provider?: string;
+  capability?: string;
+  /** By JSON Pointer, such as "/args/due", the values that are shown as text or null and are not. */
+  types?: Details["types"];
   /** What the principal asked for, in their own words. */
   request?: string;
   reason?: string;
@@ -57,7 +65,17 @@ export function votesOf({ history, tally }: Request): CastVote[] {
 
 export function viewOf(request: Request, now: number): Approval {
   const { tally, details } = request;
-  const { id, time, tool, principal = "", tenant, agent, session, provider } = tally.request;
+  const {
+    id,
+    time,
+    tool,
+    principal = "",
+    tenant,
+    agent,
+    session,
+    provider,
+    capability,
+  } = tally.request;
   return {
     ...refOf(request, now),
     createdAt: time,
@@ -70,10 +88,24 @@ export function viewOf(request: Request, now: number): Approval {
     agent,
     session,
     provider,
+    capability,
+    types: details?.types,
     request: details?.request,
     reason: details?.reason,
     terms: termsOf(request).map((terms, i) => ({ ...terms, votes: tally.count(i) })),
     votes: votesOf(request),
     erased: details ? undefined : true,
   };
+}
+
+/** A request as the receipt that opens it leaves it. */
+export function viewOfNew(opening: DecisionReceipt, details: Details): Approval {
+  const request = {
+    id: opening.approval ?? "",
+    filed: { receipts: [] },
+    tally: new Tally(opening),
+    details,
+    history: [],
+  };
+  return viewOf(request, Date.parse(opening.time));
 }

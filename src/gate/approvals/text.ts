@@ -1,28 +1,20 @@
 // A request as a person reads it. Nothing is shortened, and no value can start a line of its own.
-import type { Approval } from "../gate/approvals/view.ts";
-import { table } from "./output.ts";
-
-export function listApprovals(approvals: Approval[]): string[] {
-  return table([
-    ["ID", "STATUS", "TOOL", "PRINCIPAL", "TENANT", "VOTES", "EXPIRES"],
-    ...approvals.map((each) => {
-      const { id, status, tool, principal, tenant = "", expiresAt } = each;
-      return [id, status, tool, principal.id, tenant, progressOf(each), expiresAt];
-    }),
-  ]);
-}
+import { printable, table } from "../plain-text.ts";
+import type { Approval } from "./view.ts";
 
 export function progressOf({ terms }: Approval): string {
   return terms.map(({ votes, quorum }) => `${votes} of ${quorum}`).join(" and ");
 }
 
-export function describeApproval(approval: Approval): string[] {
+/** Plain text, with invisible characters spelt out. Post it where markup is not interpreted. */
+export function describeApproval(approval: Approval): string {
   const { id, ...attributes } = approval.principal;
   const fields = {
     Request: approval.id,
     Status: approval.status,
     Tool: approval.tool,
     Provider: approval.provider,
+    Capability: approval.capability,
     Principal: Object.keys(attributes).length > 0 ? `${id} ${JSON.stringify(attributes)}` : id,
     Tenant: approval.tenant,
     Agent: approval.agent,
@@ -37,13 +29,20 @@ export function describeApproval(approval: Approval): string[] {
     JSON.stringify(comment) ?? "",
   ]);
   const args = approval.erased ? ["Erased, so nobody can vote on it"] : laidOut(approval.args);
-  return [
+  const types = Object.entries(approval.types ?? {}).map(([pointer, type]) => [pointer, type]);
+  const reasons = approval.terms.flatMap(({ reason }) =>
+    reason && !approval.reason?.includes(reason) ? [[reason]] : [],
+  );
+  const lines = [
     ...table(Object.entries(fields).flatMap(([name, value]) => (value ? [[name, value]] : []))),
     ...section("Arguments", args),
     ...section("Facts", laidOut(approval.facts)),
+    ...section("Not text", table(types)),
+    ...section("Why", table(reasons)),
     ...section("Needs", table(approval.terms.map(needs))),
     ...section("Votes", table(votes)),
   ];
+  return printable(lines.join("\n"));
 }
 
 function needs(terms: Approval["terms"][number]): string[] {
