@@ -14,8 +14,8 @@ export const MODES = [
 /** A gate that denies the tools named, and keeps the calls that it saw. */
 export function desk(denied: string[] = [], options = {}) {
   const calls = [];
-  const check = (call) => {
-    calls.push(call);
+  const check = (call, { preview }) => {
+    if (!preview) calls.push(call);
     return denied.includes(call.tool) ? deny("Not today") : allow();
   };
   const { gate, log } = durable([{ name: "desk", check }], options);

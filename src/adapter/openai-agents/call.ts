@@ -5,16 +5,16 @@ import { FatalError } from "../../asap/errors.ts";
 import type { JsonObject } from "../../asap/json.ts";
 import type { Attempt } from "../../gate/describe.ts";
 import { CapabilityNotGrantedError, isGateError } from "../../gate/errors.ts";
-import type { BoundTool } from "../../gate/gate.ts";
 import type { Admission } from "../../gate/path.ts";
 import { GRANT_GUARD } from "../../guards/capability-grant.ts";
+import type { Chain } from "./chain.ts";
 import type { AsapToolsForOpenAIAgentsOptions } from "./options.ts";
 
-/** A capability that is bound to a gate. */
+/** A capability that is bound to its gates. */
 export interface Target {
   readonly client: AsapExecuteClient;
   readonly options: AsapToolsForOpenAIAgentsOptions;
-  readonly bound: BoundTool;
+  readonly chain: Chain;
   readonly provider: string;
   readonly capability: string;
 }
@@ -43,7 +43,7 @@ export async function callCapability(
 
 async function admit(target: Target, args: unknown, attempt: Attempt): Promise<Admission> {
   try {
-    return await target.bound.admit(args, attempt);
+    return await target.chain.admit(args, attempt);
   } catch (error) {
     if (!isNotGranted(error)) throw error;
     const hook = target.options.requestCapability ?? (() => error.requestCapability());
@@ -89,8 +89,12 @@ async function passesOtherGuards(
   args: unknown,
   attempt: Attempt,
 ): Promise<boolean> {
-  const { effect } = await target.bound.preview(args, { ...attempt, without: GRANT_GUARD });
-  return effect === "allow" || effect === "ask";
+  const without = { ...attempt, ...target.chain.attempt, without: GRANT_GUARD };
+  for (const bound of target.chain.bound) {
+    const { effect } = await bound.preview(args, without);
+    if (effect !== "allow" && effect !== "ask") return false;
+  }
+  return true;
 }
 
 function isNotGranted(error: unknown): error is CapabilityNotGrantedError {

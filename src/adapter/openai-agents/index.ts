@@ -28,6 +28,8 @@ export {
   type AsapRemoteAgentMode,
   draftTaskRequestEnvelopeForRemoteAgent,
 } from "./remote-envelope.ts";
+export { type ResumeOptions, resumeRun } from "./resume.ts";
+export { approvalsOf } from "./saved.ts";
 export {
   asapStreamToOpenAIAgentsRunStreamChunks,
   asapStreamToOpenAIAgentsTextStream,

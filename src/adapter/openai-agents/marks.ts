@@ -1,26 +1,37 @@
-// What the parts of this adapter tell each other, so that a call is decided once and names its agent.
+// What the parts of this adapter tell each other, so that a call is decided once by each gate.
+import type { FunctionTool } from "@openai/agents";
+import type { Ward } from "./agent/ward.ts";
+import type { Chain } from "./chain.ts";
 
 // Registered symbols are shared by the ESM and the CommonJS build.
-const GATE = Symbol.for("toolwarden.gate");
+const CHAIN = Symbol.for("toolwarden.chain");
 const CALLER = Symbol.for("toolwarden.caller");
 
-/** Says that a tool or a remote agent sends its own calls through this gate. */
-export function markGuarded(target: object, gate: object): void {
-  Object.defineProperty(target, GATE, { value: gate });
+/** Binds a tool to its own gate and to those over the agent that calls it. */
+export type ChainUnder = (wards: readonly Ward[]) => Chain;
+
+export interface Caller {
+  readonly agent: string;
+  readonly wards: readonly Ward[];
 }
 
-export function isGuardedBy(target: object, gate: object): boolean {
-  return Reflect.get(target, GATE) === gate;
+/** Says that a tool asks every gate itself: only it knows its provider and its token. */
+export function markChained(tool: FunctionTool, chainUnder: ChainUnder): void {
+  // A copy of the tool, as in a namespace, keeps only the mark on `invoke`.
+  for (const target of [tool, tool.invoke]) {
+    Object.defineProperty(target, CHAIN, { value: chainUnder });
+  }
 }
 
-/**
- * Notes which agent makes a call, where the SDK would not tell the tool. The key is the SDK's
- * `toolCall`, or the `RunContext` for a handoff.
- */
-export function noteCaller(key: object, agent: string): void {
-  Object.defineProperty(key, CALLER, { value: agent, configurable: true });
+export function chainOf(tool: FunctionTool): ChainUnder | undefined {
+  return Reflect.get(tool, CHAIN) ?? Reflect.get(tool.invoke, CHAIN);
 }
 
-export function callerOf(key: object | undefined): string | undefined {
-  return key && Reflect.get(key, CALLER);
+/** Notes on the SDK's `toolCall` who makes the call, since the SDK would not tell the tool. */
+export function noteCaller(toolCall: object, caller: Caller): void {
+  Object.defineProperty(toolCall, CALLER, { value: caller, configurable: true });
+}
+
+export function callerOf(toolCall: object | undefined): Caller | undefined {
+  return toolCall && Reflect.get(toolCall, CALLER);
 }

@@ -16,8 +16,8 @@ import {
   type AsapTaskAddress,
   checkAddress,
 } from "./remote-envelope.ts";
-import { watchRuns } from "./remote-run.ts";
 import { sendOnStart } from "./remote-seam.ts";
+import { watchRuns } from "./runs.ts";
 import { asapToolsForOpenAIAgents } from "./tools.ts";
 
 export interface AsapRemoteRunContext {

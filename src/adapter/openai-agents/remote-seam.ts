@@ -13,8 +13,8 @@ import { asObject } from "../../asap/json.ts";
 import { GuardError } from "../../gate/errors.ts";
 import { coverTool } from "./agent/tool.ts";
 import { answerMessage, delegatedRequest, keepTask, taskIn, transferIn } from "./remote-input.ts";
-import { currentRun, type Run } from "./remote-run.ts";
 import { bindHandoff, type Remote, type SendHandoff } from "./remote-send.ts";
+import { currentRun, type Run } from "./runs.ts";
 
 /** One stay of a run in the agent, from a handoff to the next. */
 interface Visit {
@@ -99,10 +99,10 @@ async function handOff(
     const message = "This run may have sent its handoff before, and has no answer. Start a new run";
     throw new FatalError({ taxonomyCode: "HANDOFF_ALREADY_SENT", message });
   }
-  const query = delegatedRequest(input);
+  const query = delegatedRequest(input, run.handedFrom);
   if (query.trim() === "") {
     const message =
-      "The handoff has no input and no user's text to send. Keep one in the agent's input, and use a session in place of conversationId or previousResponseId";
+      "The handoff has an empty input, or none and no user's text to send. Keep one in the agent's input, and use a session in place of conversationId or previousResponseId";
     throw new FatalError({ taxonomyCode: "HANDOFF_EMPTY", message });
   }
 

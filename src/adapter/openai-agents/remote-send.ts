@@ -2,22 +2,20 @@
 import { randomUUID } from "node:crypto";
 import type { RunContext } from "@openai/agents";
 import type { Connection, RequestOptions } from "../../asap/client.ts";
-import { credentialOf } from "../../asap/http.ts";
 import type { JsonObject } from "../../asap/json.ts";
 import { fetchManifest } from "../../asap/manifest.ts";
 import { sendAsapEnvelope } from "../../asap/send.ts";
 import { isGateError } from "../../gate/errors.ts";
-import type { BoundTool, Gate } from "../../gate/gate.ts";
-import type { Outcome } from "../../gate/guard.ts";
-import type { Admission } from "../../gate/path.ts";
+import type { Gate } from "../../gate/gate.ts";
 import { remoteAgents, wardsOf } from "./agent/ward.ts";
+import { bindChain } from "./chain.ts";
 import {
   type AsapRemoteAgentMode,
   type AsapTaskAddress,
   draftTaskRequestEnvelopeForRemoteAgent,
   taskResultOf,
 } from "./remote-envelope.ts";
-import type { Run } from "./remote-run.ts";
+import type { Run } from "./runs.ts";
 
 /** Where an agent's handoffs go, and what stands in front of them. */
 export interface Remote {
@@ -50,35 +48,19 @@ const schema = {
 /** A handoff passes the agent's own gate, and every gate that `guardAgent` has put over the agent. */
 export function bindHandoff(agent: { readonly name: string }, remote: Remote): SendHandoff {
   const { provider, connection, mode, address } = remote;
-  const tool = `handoff:${agent.name}`;
-  const bindings = new WeakMap<object, BoundTool>();
-  const bindTo = (gate: Remote["gate"]): BoundTool => {
-    const bound = bindings.get(gate) ?? gate.bind({ tool, provider: provider.href, schema });
-    bindings.set(gate, bound);
-    return bound;
-  };
-  bindTo(remote.gate);
-  remoteAgents.set(agent, bindTo);
+  const named = { tool: `handoff:${agent.name}`, schema };
+  const chainUnder = bindChain(remote.gate, named, provider, () => connection.agentJwt);
+  remoteAgents.set(agent, chainUnder);
   let { recipient } = address;
 
   return async ({ query, context, run, onSend }) => {
-    const gates = new Set([remote.gate, ...(wardsOf.get(agent) ?? []).map(({ gate }) => gate)]);
     const signals = [remote.signal, run.signal].filter((given) => given !== undefined);
-    let request: RequestOptions = { ...connection, signal: AbortSignal.any(signals) };
-    const admissions: Admission[] = [];
-    const settle = (outcome: Outcome): void => {
-      for (const admission of admissions) admission.settle(outcome);
-    };
+    const attempt = { context, agent: run.caller, signal: AbortSignal.any(signals) };
+    const chain = chainUnder(wardsOf.get(agent) ?? []);
+    const { call, token, settle } = await chain.admit({ query }, attempt);
+    const request: RequestOptions = { ...connection, agentJwt: token, signal: call.signal };
     let hasLeft = false;
     try {
-      for (const gate of gates) {
-        // Each gate draws its tokens from the one before, so all of them see the one that is sent.
-        const credential = credentialOf(request.agentJwt, provider);
-        const attempt = { context, agent: run.caller, credential, signal: request.signal };
-        const admission = await bindTo(gate).admit({ query }, attempt);
-        admissions.push(admission);
-        request = { ...connection, agentJwt: admission.token, signal: admission.call.signal };
-      }
       // After the decision, so that a denied handoff makes no request at all.
       recipient ??= (await fetchManifest(provider, request)).id;
       const draft = { ...address, recipient, mode, providerUrl: provider, turnInput: query };

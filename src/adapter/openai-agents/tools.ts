@@ -1,17 +1,20 @@
-import { type RunContext, tool } from "@openai/agents";
+import { type FunctionTool, type RunContext, tool } from "@openai/agents";
 import type { CapabilityDescription } from "../../asap/capabilities.ts";
 import { type AsapExecuteClient, boundsOf, providerUrl } from "../../asap/client.ts";
-import { credentialOf } from "../../asap/http.ts";
 import { sameProviderOrigin } from "../../asap/provider-scope.ts";
 import { openGate } from "../../gate/gate.ts";
 import { allow } from "../../gate/verdict.ts";
+import { coverApproval } from "./agent/pause.ts";
 import { callCapability } from "./call.ts";
+import { bindChain } from "./chain.ts";
 import { describeAll } from "./describe.ts";
 import { asapErrorFunction } from "./error-function.ts";
-import { callerOf, markGuarded } from "./marks.ts";
+import { callerOf, markChained } from "./marks.ts";
 import { type Named, nameCapabilities } from "./names.ts";
 import { type AsapToolsForOpenAIAgentsOptions, checkOptions } from "./options.ts";
 import { parametersOf } from "./parameters.ts";
+import { assertNotOvertaken } from "./resume-once.ts";
+import { watchRuns } from "./runs.ts";
 
 type AsapTool = ReturnType<typeof tool>;
 
@@ -63,26 +66,32 @@ function buildTools(
   // With no gate of the host's, calls still take the one path, which checks their arguments.
   const gate = options.gate ?? openGate([{ name: "open", check: allow }]);
   const errorFunction = asapErrorFunction(options.tellModel);
+  if (options.gate) watchRuns();
 
   return names.map(({ id, tool: name, modelName }) => {
     const described = descriptions.get(id);
     const { strict, schema } = parametersOf(id, described?.input_schema ?? ownSchema(options, id));
-    const named = { tool: name, provider: provider.href, capability: id };
-    const target = { ...named, client, options, bound: gate.bind({ ...named, schema }) };
+    const named = { tool: name, capability: id, schema };
+    const chainUnder = bindChain(gate, named, provider, () => client.agentJwt);
 
-    function execute(
+    async function execute(
       args: unknown,
       context?: RunContext,
-      details?: { signal?: AbortSignal; toolCall?: object },
+      details?: { signal?: AbortSignal; toolCall?: { callId: string } },
     ) {
       const signals = [options.signal, details?.signal].filter((given) => given !== undefined);
       const signal = signals.length > 1 ? AbortSignal.any(signals) : signals[0];
-      return callCapability(target, args, {
-        context,
-        signal,
-        agent: callerOf(details?.toolCall),
-        credential: credentialOf(client.agentJwt, provider),
-      });
+      const { agent, wards = [] } = callerOf(details?.toolCall) ?? {};
+      const chain = chainUnder(wards);
+      const target = { client, options, chain, provider: provider.href, capability: id };
+      try {
+        return await callCapability(target, args, { context, signal, agent });
+      } catch (error) {
+        await assertNotOvertaken(details?.toolCall?.callId, error);
+        const tell = chain.refuserOf(error)?.tellModel;
+        if (!tell) throw error;
+        return asapErrorFunction(tell)(context, error);
+      }
     }
 
     const built = tool({
@@ -93,8 +102,9 @@ function buildTools(
       strict: strict as true,
       errorFunction,
       execute,
-    }) as AsapTool;
-    markGuarded(built, gate);
-    return built;
+    }) as FunctionTool;
+    markChained(built, chainUnder);
+    if (options.gate) coverApproval(built, built.invoke);
+    return built as AsapTool;
   });
 }

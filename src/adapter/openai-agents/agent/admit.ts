@@ -3,7 +3,7 @@ import type { OuterAdmission, OuterAttempt } from "../../../gate/outer.ts";
 import { bind, type Offered, type Ward } from "./ward.ts";
 
 /** One call, admitted by every gate over its agent. */
-export type Admitted = Pick<OuterAdmission, "settle" | "enclose">;
+export type Admitted = Pick<OuterAdmission, "settle" | "enclose" | "pauseAt">;
 
 /** Asks each gate in turn. If one refuses, those before it learn that nothing started. */
 export async function admitAll(
@@ -28,6 +28,9 @@ export async function admitAll(
   }
   return {
     settle,
+    async pauseAt(point) {
+      await Promise.all(admissions.map((each) => each.pauseAt(point)));
+    },
     enclose: (run) => admissions.reduce((inner, each) => () => each.enclose(inner), run)(),
   };
 }

@@ -1,10 +1,11 @@
 // One call of a function tool: find its real arguments, admit it, run it, settle it.
 import { type FunctionTool, type RunContext, ToolTimeoutError } from "@openai/agents";
 import { asapErrorFunction, toolErrorFunction } from "../error-function.ts";
+import { assertNotOvertaken } from "../resume-once.ts";
+import { pointOf } from "../saved.ts";
 import { type Admitted, admitAll } from "./admit.ts";
 import { isAgentTool } from "./agent-tool.ts";
-import { type Details, type Invoke, parserOf } from "./parse.ts";
-import { dropOptionalNulls } from "./strict.ts";
+import { type Details, type Invoke, parserOf, readArguments } from "./parse.ts";
 import type { Ward } from "./ward.ts";
 import { type Watch, watch } from "./watch.ts";
 
@@ -24,18 +25,21 @@ export async function guardCall(wards: readonly Ward[], call: ToolCall): Promise
   let args: unknown;
   let unparsed: unknown;
   try {
-    args = JSON.parse(input);
-    if (parser) [unparsed, args] = [args, await parser.parse(context, input)];
-    else if (tool.strict) dropOptionalNulls(args, tool.parameters);
+    ({ args, unparsed } = await readArguments(tool, invoke, context, input));
   } catch (error) {
     return answer(call, error, toolErrorFunction(context, error));
   }
 
   const signal = details?.signal;
-  const admitted = await admitAll(wards, tool, args, { context, agent, signal, unparsed });
+  const mayPause = isAgentTool(tool);
+  const saved = mayPause ? details?.resumeState : undefined;
+  const continues = saved && pointOf(tool.name, saved);
+  const attempt = { context, agent, signal, unparsed, mayPause, continues };
+  const admitted = await admitAll(wards, tool, args, attempt);
   if ("error" in admitted) {
     const { ward, error } = admitted;
     signal?.throwIfAborted(); // The SDK knows a timeout or a cancelled run by its own reason.
+    await assertNotOvertaken(details?.toolCall?.callId, error);
     return answer(call, error, asapErrorFunction(ward.tellModel)(context, error));
   }
   return run(admitted, call, parser ? parser.pin(details, args) : details);
@@ -69,6 +73,9 @@ async function run(admitted: Admitted, call: ToolCall, details: Details): Promis
     );
     // A tool of the user's that caught the refusal itself has dealt with it.
     if (seen.refusal && (seen.swallowed || isAgentTool(tool))) throw seen.refusal;
+    if (isAgentTool(tool) && seen.inner?.getInterruptions().length) {
+      await admitted.pauseAt(pointOf(tool.name, JSON.stringify(seen.inner)));
+    }
     admitted.settle(seen.swallowed ? { status: seen.swallowed } : { status: "ran", result });
     return result;
   } catch (error) {

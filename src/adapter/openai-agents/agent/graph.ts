@@ -1,7 +1,7 @@
 // Finds every agent that a run can reach from one, and refuses what no gate can stand in front of.
 import { Agent, type FunctionTool, type Tool } from "@openai/agents";
 import { GuardError } from "../../../gate/errors.ts";
-import { isGuardedBy } from "../marks.ts";
+import { chainOf } from "../marks.ts";
 import { agentBehind, isAgentTool } from "./agent-tool.ts";
 import { offeredHandoff } from "./handoff.ts";
 import { type AnyAgent, bind, missingSeam, remoteAgents, type Ward, wardsOf } from "./ward.ts";
@@ -20,7 +20,7 @@ export function survey(root: AnyAgent, ward: Ward): Set<AnyAgent> {
   };
   for (const agent of agents) {
     assertSeams(agent);
-    remoteAgents.get(agent)?.(ward.gate);
+    remoteAgents.get(agent)?.([ward]);
     for (const tool of agent.tools) add(inspectTool(agent, tool, ward));
     for (const entry of agent.handoffs) {
       const [target, via] = "onInvokeHandoff" in entry ? [entry.agent, entry] : [entry];
@@ -42,7 +42,7 @@ export function inspectTool(agent: AnyAgent, tool: Tool, ward: Ward): AnyAgent |
   };
   if (tool.type !== "function") return refuse(`it is a ${tool.type}, not a function tool`);
   if (typeof tool.invoke !== "function") throw missingSeam("a function tool has no invoke");
-  if (!isGuardedBy(tool, ward.gate)) bind(ward, tool as FunctionTool);
+  if (!chainOf(tool as FunctionTool)?.([ward])) bind(ward, tool as FunctionTool);
   if (!isAgentTool(tool)) return undefined;
   return (
     agentBehind(tool) ?? refuse("it runs an agent that we cannot find, as in a copy of asTool()")

@@ -2,6 +2,7 @@ import type { Agent, Tool } from "@openai/agents";
 import type { Gate } from "../../../gate/gate.ts";
 import { isIdList } from "../../../gate/ids.ts";
 import { assertKnownKeys } from "../../../gate/known-keys.ts";
+import { watchRuns } from "../runs.ts";
 import { inspectTool, isUnder, survey } from "./graph.ts";
 import { assertJudged, coverHandoff } from "./handoff.ts";
 import { coverTool, noteAgent } from "./tool.ts";
@@ -20,6 +21,7 @@ export function guardAgent<A extends Pick<Agent, "name" | "hasExplicitToolConfig
   if (typeof gate?.bind !== "function" || typeof gate === "function") {
     throw new TypeError("guardAgent takes what guard([...]) returns as its second argument");
   }
+  watchRuns();
   const root = agent as unknown as AnyAgent;
   if (options === undefined) reach(root, { gate });
   else guardGraph(root, { ...checked(options), gate });

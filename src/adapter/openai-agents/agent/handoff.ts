@@ -1,6 +1,6 @@
 import { Agent, type Handoff, handoff, type RunContext } from "@openai/agents";
 import { GuardError } from "../../../gate/errors.ts";
-import { currentRun } from "../remote-run.ts";
+import { currentRun } from "../runs.ts";
 import { type Admitted, admitAll } from "./admit.ts";
 import { dropOptionalNulls } from "./strict.ts";
 import { type AnyAgent, missingSeam, type Offered, remoteAgents, wardsOf } from "./ward.ts";

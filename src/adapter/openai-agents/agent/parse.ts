@@ -9,6 +9,7 @@ import {
   tool,
 } from "@openai/agents";
 import { isRecord } from "../../../log/json.ts";
+import { dropOptionalNulls } from "./strict.ts";
 
 export type Invoke = FunctionTool["invoke"];
 export type Details = Parameters<Invoke>[2];
@@ -27,6 +28,7 @@ interface Keys {
 
 const parsers = new WeakMap<Invoke, Promise<Parser | undefined>>();
 let keys: Promise<Keys | undefined> | undefined;
+let statics: ReadonlySet<WeakSet<object>> | undefined;
 let sample: FunctionTool | undefined;
 
 /** Undefined unless we have proof that a trial would stop short of this tool's `execute`. */
@@ -34,6 +36,42 @@ export function parserOf(invoke: Invoke): Promise<Parser | undefined> {
   const parser = parsers.get(invoke) ?? buildParser(invoke);
   parsers.set(invoke, parser);
   return parser;
+}
+
+/** The arguments that guards see, and what the tool's parser made them from. Throws on bad input. */
+export async function readArguments(
+  { strict, parameters }: FunctionTool,
+  invoke: Invoke,
+  context: RunContext,
+  input: string,
+): Promise<{ args: unknown; unparsed?: unknown }> {
+  const sent: unknown = JSON.parse(input);
+  const parser = await parserOf(invoke);
+  if (parser) return { args: await parser.parse(context, input), unparsed: sent };
+  if (strict) dropOptionalNulls(sent, parameters);
+  return { args: sent };
+}
+
+/**
+ * Newer SDKs pause on broken JSON unless they made `needsApproval` themselves, which they note in a
+ * private WeakSet. We overhear that note, so that the model still hears of its mistake.
+ */
+export function keepStatic(own: object, front: object): void {
+  if (!statics) {
+    const { add } = WeakSet.prototype;
+    const heard = new Set<WeakSet<object>>();
+    try {
+      WeakSet.prototype.add = function (value) {
+        heard.add(this);
+        return add.call(this, value);
+      };
+      harmlessTool(() => {});
+    } finally {
+      Reflect.set(WeakSet.prototype, "add", add);
+    }
+    statics = heard;
+  }
+  for (const set of statics) if (set.has(own)) set.add(front);
 }
 
 /** Whether `tool()` made this function itself, where the user gave none. */

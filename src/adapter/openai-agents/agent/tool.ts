@@ -2,9 +2,10 @@
 // identity. Agents may share it, so each call asks which gates are over the agent that makes it.
 import type { FunctionTool, ToolInputGuardrailDefinition } from "@openai/agents";
 import { GuardError } from "../../../gate/errors.ts";
-import { isGuardedBy, noteCaller } from "../marks.ts";
+import { chainOf, markChained, noteCaller } from "../marks.ts";
 import { guardCall, passCall } from "./call.ts";
-import { type Invoke, isStock, parserOf } from "./parse.ts";
+import type { Invoke } from "./parse.ts";
+import { coverApproval } from "./pause.ts";
 import { wardsOf } from "./ward.ts";
 import { reporting } from "./watch.ts";
 
@@ -34,30 +35,20 @@ export function coverTool(tool: FunctionTool): void {
   if (front?.tool === tool) return;
   // A copy of a covered tool may have another name, so it gets a front of its own.
   const invoke = front?.invoke ?? tool.invoke;
-  if (!front) keepApprovalInput(tool, invoke);
+  const chainUnder = chainOf(tool);
+  coverApproval(tool, invoke);
   tool.invoke = (context, input, details) =>
     reporting(() => {
       const toolCall = details?.toolCall;
       const agent = toolCall && agentOfCall.get(toolCall);
       if (!agent) throw unknownCaller(tool);
-      const all = wardsOf.get(agent) ?? [];
-      if (all.length > 0) noteCaller(toolCall, agent.name);
-      const wards = all.filter(({ gate }) => !isGuardedBy(tool, gate));
+      const wards = wardsOf.get(agent) ?? [];
+      if (wards.length > 0) noteCaller(toolCall, { agent: agent.name, wards });
       const call = { tool, invoke, agent: agent.name, context, input, details };
-      return wards.length === 0 ? passCall(call) : guardCall(wards, call);
+      return chainUnder || wards.length === 0 ? passCall(call) : guardCall(wards, call);
     });
+  if (chainUnder) markChained(tool, chainUnder);
   fronts.set(tool.invoke, { tool, invoke });
-}
-
-/** The SDK parses for `needsApproval` only while `invoke` is its own. A default must not slip by. */
-function keepApprovalInput(tool: FunctionTool, invoke: Invoke): void {
-  const { needsApproval } = tool;
-  if (isStock("needsApproval", needsApproval)) return;
-  tool.needsApproval = async (context, args, callId) => {
-    const parser = await parserOf(invoke);
-    const parsed = await parser?.parse(context, JSON.stringify(args)).catch(() => undefined);
-    return needsApproval.call(tool, context, (parsed ?? args) as never, callId);
-  };
 }
 
 function unknownCaller({ name }: FunctionTool): GuardError {

@@ -2,6 +2,7 @@ import type { Agent, AgentOutputType } from "@openai/agents";
 import { GuardError } from "../../../gate/errors.ts";
 import type { BoundTool, Gate } from "../../../gate/gate.ts";
 import type { TellModel } from "../error-function.ts";
+import type { ChainUnder } from "../marks.ts";
 import { judgedSchema } from "./strict.ts";
 
 export type AnyAgent = Agent<unknown, AgentOutputType>;
@@ -20,10 +21,10 @@ export interface Ward extends GuardAgentOptions {
 export const wardsOf = new WeakMap<object, readonly Ward[]>();
 
 /**
- * Agents that stand for a provider, and how each binds its handoff to a gate. Only they know what is
+ * Agents that stand for a provider, and how each binds its handoff to gates. Only they know what is
  * sent and with which token, so they ask the gates over them themselves.
  */
-export const remoteAgents = new WeakMap<object, (gate: Ward["gate"]) => BoundTool>();
+export const remoteAgents = new WeakMap<object, ChainUnder>();
 
 /** A tool or a handoff, as the model is shown it. */
 export interface Offered {

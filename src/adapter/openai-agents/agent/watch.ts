@@ -2,6 +2,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { getCurrentSpan } from "@openai/agents";
 import { findToolwardenError, type ToolwardenError } from "../../../gate/errors.ts";
+import type { AnyState } from "../saved.ts";
 
 export interface Watch {
   /** The agent that called the tool. */
@@ -10,6 +11,8 @@ export interface Watch {
   swallowed?: "failed" | "not-started";
   /** The first error of ours that left a guarded agent which the tool ran. */
   refusal?: ToolwardenError;
+  /** The first run that the tool began. */
+  inner?: AnyState;
 }
 
 const watching = new AsyncLocalStorage<Watch>();
@@ -36,6 +39,11 @@ export function watch<T>(seen: Watch, run: () => T): T {
 
 /** The agent whose tool is running here. */
 export const enclosingAgent = (): string | undefined => watching.getStore()?.agent;
+
+export function noteInnerRun(state: AnyState): void {
+  const outer = watching.getStore();
+  if (outer) outer.inner ??= state;
+}
 
 /** Runs part of a guarded agent, and shows an error of ours to the tool that runs that agent. */
 export async function reporting<T>(run: () => T): Promise<Awaited<T>> {
