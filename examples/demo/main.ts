@@ -1,11 +1,11 @@
-import { setTracingDisabled } from "@openai/agents";
 import { Command } from "commander";
+import { approvedPayment } from "./scenes/approval.ts";
 import { doctoredLog, verifiedLog } from "./scenes/audit.ts";
 import { allowedPayment, deniedPayment } from "./scenes/payments.ts";
 import { withStage } from "./stage.ts";
 import { heading } from "./terminal.ts";
 
-const SCENES = [allowedPayment, deniedPayment, verifiedLog, doctoredLog];
+const SCENES = [allowedPayment, deniedPayment, approvedPayment, verifiedLog, doctoredLog];
 
 const command = new Command("npm run demo --")
   .option("--model <name>", "use this OpenAI model instead of a script; needs OPENAI_API_KEY")
@@ -15,9 +15,6 @@ const { model } = command.opts<{ model?: string }>();
 if (model !== undefined && !process.env.OPENAI_API_KEY) {
   command.error("--model needs OPENAI_API_KEY. Set it, or leave --model out to use the script.");
 }
-
-// Otherwise the SDK uploads a trace of each run whenever a key is set.
-setTracingDisabled(true);
 
 console.log(
   "An agent pays through an ASAP bank on loopback, guarded by examples/demo/policy.yaml.",

@@ -7,14 +7,14 @@ import { say } from "../terminal.ts";
 
 export const verifiedLog: Scene = {
   title: "An auditor checks the log, with only the public key",
-  async play({ gate, logPath, publicKey }) {
+  async play({ gate, settings: { logPath }, publicKey }) {
     await gate.flush();
     const log = new Database(logPath, { readonly: true });
     const rows = log.prepare("SELECT position, receipt FROM receipts ORDER BY position").all();
     log.close();
     for (const row of rows as { position: number; receipt: string }[]) {
-      const { kind, effect, status } = JSON.parse(row.receipt);
-      say(`receipt ${row.position}`, `${kind}: ${effect ?? status}`);
+      const { kind, effect, status, vote } = JSON.parse(row.receipt);
+      say(`receipt ${row.position}`, `${kind}: ${effect ?? status ?? vote}`);
     }
     if (!(await audit(logPath, publicKey))) throw new Error("The untouched log did not verify");
   },
@@ -22,7 +22,7 @@ export const verifiedLog: Scene = {
 
 export const doctoredLog: Scene = {
   title: "Someone doctors a copy of the log",
-  async play({ folder, logPath, publicKey }) {
+  async play({ folder, settings: { logPath }, publicKey }) {
     const copyPath = join(folder, "doctored.db");
     const log = new Database(logPath, { readonly: true });
     await log.backup(copyPath);

@@ -1,6 +1,6 @@
-import { Agent, run } from "@openai/agents";
+import { run } from "@openai/agents";
 import { findToolwardenError } from "toolwarden";
-import type { Desk, Scene, Stage } from "../stage.ts";
+import type { Scene, Stage } from "../stage.ts";
 import { say } from "../terminal.ts";
 
 export const allowedPayment: Scene = {
@@ -13,20 +13,15 @@ export const deniedPayment: Scene = {
   play: (stage) => askToPay(stage, 9000, "acct-offshore"),
 };
 
-async function askToPay({ tools, model, bank }: Stage, amount: number, to: string): Promise<void> {
-  const agent = new Agent<Desk>({
-    name: "payments",
-    instructions: "Make the payment that you are asked for, at once. Answer in one sentence.",
-    model: model([{ tool: "transfer", args: { amount, to } }, `I paid ${amount} EUR to ${to}.`]),
-    tools,
-  });
+async function askToPay({ agent, bank }: Stage, amount: number, to: string): Promise<void> {
+  const script = [{ tool: "transfer", args: { amount, to } }, `I paid ${amount} EUR to ${to}.`];
   const context = { user: "teller-1" };
   const request = `Pay ${amount} EUR to ${to}.`;
   const before = bank.requests.length;
 
   say(context.user, request);
   try {
-    const result = await run(agent, request, { context });
+    const result = await run(agent(script), request, { context });
     say("agent", String(result.finalOutput));
   } catch (error) {
     const ours = findToolwardenError(error);
