@@ -50,7 +50,7 @@ function weightOf(value: unknown): number {
 helper("_same(dyn, dyn): bool", same);
 
 helper("_among(dyn, dyn): bool", (value: unknown, container: unknown) => {
-  if (container instanceof Map) return container.has(keyOf(value));
+  if (container instanceof Map) return container.has(keyOf(value, container));
   if (!Array.isArray(container)) fail(`it looks inside ${nameOf(kindOf(container))}`);
   charge(container.length / ITEMS_PER_STEP);
   // Only texts of one length are compared character by character.
@@ -65,13 +65,15 @@ helper("_among(dyn, dyn): bool", (value: unknown, container: unknown) => {
   return odd === undefined ? false : mismatch(value, odd);
 });
 
-function keyOf(key: unknown): string {
+function keyOf(key: unknown, fields: Map<unknown, unknown>): string {
+  // V8 hashes longer text by its length alone, so a look-up may compare it with every name.
+  if (typeof key === "string" && key.length > 16_383) charge(fields.size * weightOf(key));
   return typeof key === "string" ? key : fail(`it uses ${nameOf(kindOf(key))} as a field's name`);
 }
 
 helper("_at(dyn, dyn): dyn", (container: unknown, key: unknown) => {
   let found: unknown;
-  if (container instanceof Map) found = container.get(keyOf(key));
+  if (container instanceof Map) found = container.get(keyOf(key, container));
   else if (Array.isArray(container) && kindOf(key) === "number") found = container[Number(key)];
   return found === undefined ? fail("a field or item that it reads is missing") : found;
 });
@@ -164,6 +166,8 @@ helper("_double(dyn): double", (value: unknown) =>
 
 helper("_int(dyn): int", (value: unknown) => {
   const number = numberFrom(value, /^[+-]?\d{1,19}$/);
+  // As a double, this may be a lower number that was rounded.
+  if (number === -(2 ** 63)) fail("a number is too large for an int");
   return int64(BigInt(typeof number === "number" ? Math.trunc(number) : number));
 });
 

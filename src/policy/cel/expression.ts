@@ -6,6 +6,7 @@ import { converted, startMeter, stopMeter } from "./meter.ts";
 import { type Dialect, withNatives } from "./native.ts";
 import type { Input, Use } from "./reads.ts";
 import { ConditionError, descendants } from "./syntax.ts";
+import { tame } from "./tame.ts";
 import { fits, kindOf, nameOf, Unevaluable, type Wanted } from "./values.ts";
 
 const MAX_SOURCE_LENGTH = 10_000;
@@ -51,9 +52,8 @@ export function compile(
     const run = typed.parse(lowered);
     const { error } = run.check();
     if (error) throw error;
-    // The evaluator would scan the source for each error that it raises, to quote it.
-    for (const node of descendants(run.ast)) Object.defineProperty(node, "input", { value: "" });
     const loops = lowered.includes("_loop(");
+    tame(run.ast, loops);
     const plain = (scope: Scope): unknown => evaluate(run, inputs, scope, kind, loops);
     const extended = (scope: Scope): unknown =>
       readsSession && !scope.recall
