@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { allow, ask, describeApproval } from "toolwarden";
 import { testGate } from "toolwarden/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -62,10 +61,10 @@ test.each([
   ],
 ])("a hook that %s neither loses nor grants an approval", async (_, hook) => {
   const { gate, pay, open } = setUp(hook, {}, { timeoutMs: 500 });
-  const warned = once(process, "warning");
+  const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
   const id = await open({ memo: "private" });
-  const [warning] = await warned;
-  expect(warning.message).toBe(`onApproval failed or hung for request ${id}, which is pending`);
+  await gate.flush();
+  expect(warn.mock.lastCall[0].message).toBe(`onApproval failed or hung for request ${id}, which is pending`);
   expect(await open({ memo: "private" })).toBe(id);
   await gate.approvals.approve(id, vote("manager-1"));
   expect(await pay({ memo: "private" })).toBe("paid");
