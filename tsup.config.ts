@@ -1,3 +1,5 @@
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { defineConfig } from "tsup";
 import tsconfig from "./tsconfig.json" with { type: "json" };
 
@@ -17,4 +19,8 @@ export default defineConfig({
   splitting: true,
   clean: true,
   removeNodeProtocol: false,
+  async onSuccess() {
+    const schema = execFileSync(process.execPath, ["dist/cli.js", "policy", "schema"]);
+    writeFileSync("dist/policy.schema.json", schema);
+  },
 });

@@ -5,6 +5,7 @@ import { asap } from "./asap.ts";
 import { calls } from "./calls.ts";
 import { limits } from "./limits.ts";
 import { postgres } from "./postgres.ts";
+import { replay } from "./replay.ts";
 import { sessions } from "./sessions.ts";
 
 const parts: Record<string, () => Promise<void>> = {
@@ -13,6 +14,7 @@ const parts: Record<string, () => Promise<void>> = {
   approvals,
   sessions,
   postgres,
+  replay,
   asap,
 };
 

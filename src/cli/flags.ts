@@ -1,6 +1,6 @@
 // Readers of flag values. An unset shell variable leaves a flag empty, or makes it swallow the next.
 import { type Command, InvalidArgumentError } from "commander";
-import type { Principal } from "../gate/call.ts";
+import type { Call, Principal } from "../gate/call.ts";
 
 export function text(value: string, earlier?: unknown): string {
   if (value.startsWith("--"))
@@ -40,6 +40,40 @@ export function personOf(own: { id: string; tenant?: string }, flags: PersonFlag
     return [name, jsonOrText(value)];
   });
   return { ...Object.fromEntries(attributes), ...person };
+}
+
+export interface CallFlags
+  extends PersonFlags,
+    Pick<Partial<Call>, "tool" | "tenant" | "agent" | "session"> {
+  principal?: string;
+  args?: string;
+  facts?: string;
+}
+
+export function addCallFlags(command: Command): Command {
+  for (const key of ["tool", "tenant", "agent", "session", "principal"])
+    command.option(`--${key} <id>`, `the call's ${key}`, id);
+  addPersonFlags(command);
+  for (const key of ["args", "facts"]) command.option(`--${key} <json>`, `the call's ${key}`, text);
+  return command;
+}
+
+export function callFrom(flags: CallFlags): Partial<Call> {
+  const { tool, tenant, agent, session, principal } = flags;
+  if (principal === undefined && (flags.role ?? flags.attribute)) {
+    throw new Error("--role and --attribute describe a principal. Name one with --principal");
+  }
+  const json = (name: "args" | "facts"): unknown => {
+    try {
+      return flags[name] === undefined ? undefined : JSON.parse(flags[name]);
+    } catch {
+      throw new Error(`--${name} must be JSON, such as '{"to":"acct-1"}'`);
+    }
+  };
+  return {
+    ...{ tool, tenant, agent, session, args: json("args"), facts: json("facts") },
+    principal: principal === undefined ? undefined : personOf({ id: principal }, flags),
+  };
 }
 
 function jsonOrText(value: string): unknown {

@@ -34,6 +34,27 @@ limits:
     max: 10000
     per: principal.id
     window: 24h
+
+# toolwarden check runs these.
+tests:
+  - name: anyone may read
+    tool: get_balance
+    expect: allow
+
+  - name: only tellers transfer
+    tool: transfer
+    args: { amount: 100 }
+    expect: deny
+
+  - name: a teller's day
+    principal: { id: teller-1, roles: [teller] }
+    steps:
+      - { tool: transfer, args: { amount: 100 }, expect: allow }
+      - { tool: transfer, args: { amount: -5 }, expect: deny, rule: positive-amounts }
+      - tool: transfer
+        args: { amount: 900 }
+        expect: ask
+        approve: [{ id: manager-1, roles: [manager] }]
 `;
 
 const NEXT_STEPS = `

@@ -5,11 +5,14 @@ import { addApprovals } from "./approvals.ts";
 import { addAudit } from "./audit.ts";
 import { addCheck } from "./check.ts";
 import { addCompliance } from "./compliance.ts";
+import { addExplain } from "./explain.ts";
 import { addHalt } from "./halt.ts";
 import { addInit } from "./init.ts";
 import { addLimits } from "./limits.ts";
 import { addMigrate } from "./migrate.ts";
 import { complain, EXIT } from "./output.ts";
+import { addPolicy } from "./policy.ts";
+import { addReplay } from "./replay.ts";
 
 const program = new Command("toolwarden")
   .description("Guards an AI agent's tool calls, and checks the record that they leave.")
@@ -20,6 +23,9 @@ const program = new Command("toolwarden")
 
 addInit(program);
 addCheck(program);
+addExplain(program);
+addReplay(program);
+addPolicy(program);
 addApprovals(program);
 addLimits(program);
 addHalt(program);

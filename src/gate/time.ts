@@ -2,11 +2,12 @@
 const UNITS: Record<string, number> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 6048e5 };
 const MAX_DURATION_MS = 3660 * 864e5;
 
+export const DURATION = /^(\d{1,12}(ms|[smhdw])){1,6}$/;
 export const A_DURATION = 'a duration of up to ten years, such as "90s", "15m", "1h30m" or "7d"';
 
 /** In milliseconds, or undefined if it is no duration. */
 export function parseDuration(text: unknown): number | undefined {
-  if (typeof text !== "string" || !/^(\d{1,12}(ms|[smhdw])){1,6}$/.test(text)) return undefined;
+  if (typeof text !== "string" || !DURATION.test(text)) return undefined;
   let ms = 0;
   for (const [, count, unit = ""] of text.matchAll(/(\d+)(\D+)/g)) {
     ms += Number(count) * (UNITS[unit] ?? 0);

@@ -53,7 +53,8 @@ export function shadow(guard: Guard, options: ShadowOptions = {}): Guard {
       sound = { policy, source };
       verdict.source = source;
     }
-    if (remember && effect !== "deny" && (await view.session())) {
+    // The call runs whatever the shadow says, so its session follows what really happened.
+    if (remember && (await view.session())) {
       verdict.remember = { labels: [...(remember.labels ?? [])] };
     }
     return verdict;
