@@ -89,6 +89,7 @@ const BRANCHES = {
     ...["numbers", "texts", "object", "any"].flatMap((k) => each("== !=", `(<${k}> @ <${k}>)`)),
     ...["(<any> == null)", "(type(<any>) == <type>)", "has(<object>.a)", "(<any> in <any>)"],
     ...["(<number> in <numbers>)", "(<text> in <texts>)", "(<text> in <object>)"],
+    ...Object.keys(TIME_PARTS).map((name) => `(<time>.${name}(<zone>) % 3 == 0)`),
     ...["(tool == <text>)", "(tool in <texts>)", "<text>.matches(<pattern>)"],
     ...each("startsWith endsWith contains", "<text>.@(<text>)"),
     ...each("startsWith endsWith contains", "tool.@(<text>)"),
