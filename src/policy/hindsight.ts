@@ -75,6 +75,7 @@ export class Hindsight {
 
   readonly #session: Session = {
     count: this.#lost,
+    reaches: this.#lost,
     succeeded: this.#lost,
     has: this.#lost,
     trusts: async (values) => values.map(() => false),

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { guard, policy } from "toolwarden";
 import { sqliteStore } from "toolwarden/sqlite";
-import { expect, it } from "vitest";
-import { altered, failureOf, scratch } from "../support/gate.ts";
+import { expect, it, vi } from "vitest";
+import { altered, durable, failureOf, scratch } from "../support/gate.ts";
 import { ALL, asking, contacts, desk, WHO } from "./session-fixtures.ts";
 
 const UNTRUSTED = asking("!trusted(args.to)");
@@ -33,6 +33,27 @@ it.each([1, 3])("allows nothing after a label in the log, over %i connections", 
   const decisions = (await desks[0].log()).filter(({ kind }) => kind === "decision");
   const after = decisions.slice(decisions.findIndex(({ tool }) => tool === "Read-Mail") + 1);
   expect(new Set(after.map(({ effect }) => effect))).toEqual(new Set(["deny"]));
+});
+
+it.each([
+  ['session.count("send") > 2', 3],
+  ['!(session.count("send") <= 2)', 3],
+  ['!(session.count("send") < 2)', 2],
+  ['2 <= session.count("send")', 2],
+  ['session.count("send") + 1 > 2.5', 2],
+])("holds parallel calls to %s", async (when, allowed) => {
+  const { send } = desk(denying(when));
+  const effects = await Promise.all(Array.from({ length: 8 }, () => send("a")));
+  expect(effects.filter((effect) => effect === "allow")).toHaveLength(allowed);
+});
+
+it("asks no guard again while a count stays under its bound", async () => {
+  const { check, ...rest } = policy(denying('session.count("send") >= 100'));
+  const counted = vi.fn(check);
+  const { gate } = durable([{ ...rest, check: counted }], { identify: () => WHO });
+  const send = gate.wrap(() => {}, { tool: "send" });
+  await Promise.all(Array.from({ length: 50 }, () => send({})));
+  expect(counted).toHaveBeenCalledTimes(50);
 });
 
 it("counts a call that threw, and no call that was denied or held", async () => {

@@ -1,4 +1,3 @@
-import { isRecord } from "../../log/json.ts";
 import type { Call } from "../call.ts";
 import type { Commit } from "../commit.ts";
 import type { Draft } from "../decision.ts";
@@ -67,7 +66,7 @@ export class Sessions {
 function vouchedBy(guard: Guard, call: Call, result: unknown): Set<string> | undefined {
   try {
     // An MCP tool returns its errors.
-    if (isRecord(result) && result.isError === true) return undefined;
+    if ((result as { isError?: unknown } | undefined)?.isError === true) return undefined;
     const values = (guard.vouch?.(call, result) ?? []).filter(
       (value) => typeof value === "string" && value.length <= MAX_TRUSTED_LENGTH,
     );

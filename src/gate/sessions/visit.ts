@@ -10,6 +10,8 @@ export type Tools = string | ((tool: string) => boolean);
 export interface Session {
   /** How many earlier calls to these tools were allowed, whatever became of them. */
   count(tools: Tools): number;
+  /** `count(tools) >= least`. It changes once, so parallel calls seldom make it stale. */
+  reaches(tools: Tools, least: number): boolean;
   /** Whether one of these tools has returned a result. */
   succeeded(tools: Tools): boolean;
   has(label: string): boolean;
@@ -30,10 +32,11 @@ export class Visit implements Session {
   ) {}
 
   count(tools: Tools): number {
-    const isMeant = testFor(tools);
-    return this.#read(({ calls }) =>
-      calls.reduce((sum, [tool, n]) => (isMeant(tool) ? sum + n : sum), 0),
-    );
+    return this.#read((history) => countOf(history, tools));
+  }
+
+  reaches(tools: Tools, least: number): boolean {
+    return this.#read((history) => countOf(history, tools) >= least);
   }
 
   succeeded(tools: Tools): boolean {
@@ -67,6 +70,11 @@ export class Visit implements Session {
     this.#reads.push((history) => from(history) === answer);
     return answer;
   }
+}
+
+function countOf({ calls }: History, tools: Tools): number {
+  const isMeant = testFor(tools);
+  return calls.reduce((sum, [tool, n]) => (isMeant(tool) ? sum + n : sum), 0);
 }
 
 function testFor(tools: Tools): (tool: string) => boolean {

@@ -46,11 +46,19 @@ function recalling(
       expression(value),
     );
   }
-  if (node.op !== "rcall") return undefined;
-  const [name, receiver, params] = node.args;
-  if (receiver.op !== "id" || receiver.args !== "session" || !reads.isFlat(receiver))
-    return undefined;
+  if (node.op === "<" || node.op === "<=" || node.op === ">" || node.op === ">=") {
+    const [left, right] = node.args;
+    const bound = right.op === "value" && typeof right.args === "bigint" ? right.args : undefined;
+    const [name, params = []] = methodOf(left, reads) ?? [];
+    if (name !== "count" || bound === undefined) return undefined;
+    // The exact count goes stale with each parallel call, and a threshold only once.
+    const least = Number(bound) + (node.op === ">" || node.op === "<=" ? 1 : 0);
+    const tools = toolsOf(name, params);
+    const reached = native("bool", (scope) => recallOf(scope).session.reaches(tools, least));
+    return node.op.startsWith(">") ? reached : `(!${reached})`;
+  }
 
+  const [name, params = []] = methodOf(node, reads) ?? [];
   if (name === "has") {
     const label = stringOf(onlyOne(name, params));
     if (label === undefined) throw new ConditionError("session.has() takes a label in quotes");
@@ -58,6 +66,21 @@ function recalling(
     return native("bool", (scope) => recallOf(scope).session.has(label));
   }
   if (name !== "count" && name !== "succeeded") return undefined;
+  const tools = toolsOf(name, params);
+  return name === "count"
+    ? native("int", (scope) => BigInt(recallOf(scope).session.count(tools)))
+    : native("bool", (scope) => recallOf(scope).session.succeeded(tools));
+}
+
+/** The name and the parameters of `session.name(...)`. */
+function methodOf(node: ASTNode, reads: Lowerer["reads"]): [string, ASTNode[]] | undefined {
+  if (node.op !== "rcall") return undefined;
+  const [name, receiver, params] = node.args;
+  const isSession = receiver.op === "id" && receiver.args === "session" && reads.isFlat(receiver);
+  return isSession ? [name, params] : undefined;
+}
+
+function toolsOf(name: "count" | "succeeded", params: ASTNode[]): (tool: string) => boolean {
   const param = onlyOne(name, params);
   const patterns = toolPatterns.safeParse(
     (param.op === "list" ? param.args : [param]).map(stringOf),
@@ -66,13 +89,10 @@ function recalling(
     throw new ConditionError(`session.${name}() takes a tool's name in quotes, a glob, or a list`);
   }
   const tools = new ToolSet(patterns.data, name === "count" ? "restricts" : "grants");
-  const isMeant = (tool: string): boolean => {
+  return (tool) => {
     charge(16);
     return tools.has(tool);
   };
-  return name === "count"
-    ? native("int", (scope) => BigInt(recallOf(scope).session.count(isMeant)))
-    : native("bool", (scope) => recallOf(scope).session.succeeded(isMeant));
 }
 
 function finding(node: ASTNode, { expression, native }: Lowerer): string | undefined {
