@@ -12,7 +12,7 @@ const WHY: Record<Unknown, string> = {
   provenance: "results are not kept, and the request does not settle a value's origin",
   history: "a rule reads the session's history",
   limit: "a limit is new, changed or gone, and totals are not replayed",
-  schema: "it may miss the candidate's schema, if its tool has none of its own",
+  schema: "the policy's schema differs, and applies only if the tool has none of its own",
   unjudged: "no policy judged it, or not the one of --against",
   several: "several policies judged it. Pick one with --against",
   damaged: "it is damaged. Run `toolwarden audit verify`",

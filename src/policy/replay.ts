@@ -77,6 +77,8 @@ interface Difference {
   sameLimits: Set<string>;
   /** By tool, the candidate's schema where it is not the one that the call passed. */
   schemas: Map<string, ToolSchema>;
+  /** The tools whose recorded arguments may hold a default that the candidate would not fill in. */
+  defaulted: Set<string>;
 }
 
 class Replayer {
@@ -101,9 +103,11 @@ class Replayer {
     const details: Details = JSON.parse(text);
     const call = callOf(receipt, details);
     const masked = maskedIn(details, text);
-    const { sameLimits, schemas } =
+    const { sameLimits, schemas, defaulted } =
       this.#differences.get(recorded.policy) ?? (await this.#differenceFrom(recorded.policy));
-    const schema = schemas.size > 0 ? schemas.get(ruleName(call.tool)) : undefined;
+    const tool = ruleName(call.tool);
+    if (defaulted.has(tool)) return { why: "schema" };
+    const schema = schemas.get(tool);
     if (schema && (masked.some(([root]) => root === "args") || !passes(schema, call))) {
       return { why: "schema" };
     }
@@ -130,7 +134,11 @@ class Replayer {
     const schemas = Object.entries<JsonSchema>(tools)
       .filter(([tool, schema]) => !isDeepStrictEqual(schema, old?.tools?.[tool]))
       .map(([tool, schema]) => [ruleName(tool), compileSchema(schema)] as const);
+    const defaulted = Object.entries(old?.tools ?? {})
+      .filter(([tool, schema]) => !isDeepStrictEqual(schema, tools[tool]))
+      .filter(([, schema]) => JSON.stringify(schema).includes('"default":'));
     const difference = {
+      defaulted: new Set(defaulted.map(([tool]) => ruleName(tool))),
       sameLimits: new Set(limits.filter(isSame).map(({ id }) => id)),
       schemas: new Map(schemas),
     };

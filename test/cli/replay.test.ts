@@ -11,6 +11,7 @@ const limit = { id: "total", tools: ["same", "other"], max: "constants.cap", win
 const live = {
   version: 1,
   constants: { cap: 9 },
+  tools: { filled: { properties: { n: { default: 1 } } } },
   rules: [all, { id: "old", deny: "pay", when: "args.n == 0" }],
   limits: [
     { ...limit, id: "same", tools: "same", max: 9 },
@@ -75,6 +76,7 @@ it("tells what would change and what it cannot know, and writes nothing", async 
     ["history twice", ["mail", { n: 1 }]],
     ["same", ["same", {}]],
     ["limit total", ["other", {}]],
+    ["schema", ["filled", {}]],
     ["schema", ["typed", { n: 1 }]],
     ["same", ["typed", { n: "1" }]],
     ["unjudged", ["pay", new Map()]],
