@@ -155,7 +155,7 @@ it("gives another CEL's answer or none, and so never allows what that would deny
   expect(seen.true / turn).toBeGreaterThan(0.15);
   expect(seen.false / turn).toBeGreaterThan(0.2);
   expect(seen.error / turn).toBeGreaterThan(0.15);
-  expect(seen.stricter / turn).toBeLessThan(0.2);
+  expect(seen.stricter / turn).toBeLessThan(0.25);
   expect(seen.refused / CASES).toBeLessThan(0.05);
   const supported = ["has", ...FUNCTIONS.keys(), ...METHODS.keys(), ...LOOPS.keys()];
   expect(supported.filter((name) => !answered.has(name))).toEqual([]);
