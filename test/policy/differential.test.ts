@@ -121,9 +121,10 @@ const ANSWERS = { "allow deny ask": true, "deny allow allow": false, "deny deny 
 it("gives another CEL's answer or none, and so never allows what that would deny", {
   timeout: CASES * 60,
 }, () => {
-  vi.setSystemTime(NOW);
+  // The evaluator would not know a fake Date class.
+  vi.spyOn(Date, "now").mockReturnValue(Date.parse(NOW));
   mendReference();
-  onTestFinished(() => vi.useRealTimers().restoreAllMocks());
+  onTestFinished(() => vi.restoreAllMocks());
   const now = reference(`timestamp("${NOW}")`);
   const calls = fc.sample(CALLS, { seed: SEED, numRuns: 499 });
   const seen = { true: 0, false: 0, error: 0, stricter: 0, refused: 0 };
@@ -155,7 +156,7 @@ it("gives another CEL's answer or none, and so never allows what that would deny
   expect(seen.true / turn).toBeGreaterThan(0.15);
   expect(seen.false / turn).toBeGreaterThan(0.2);
   expect(seen.error / turn).toBeGreaterThan(0.15);
-  expect(seen.stricter / turn).toBeLessThan(0.25);
+  expect(seen.stricter / turn).toBeLessThan(0.12);
   expect(seen.refused / CASES).toBeLessThan(0.05);
   const supported = ["has", ...FUNCTIONS.keys(), ...METHODS.keys(), ...LOOPS.keys()];
   expect(supported.filter((name) => !answered.has(name))).toEqual([]);
