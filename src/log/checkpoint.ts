@@ -15,7 +15,16 @@ export function checkpointText({ origin, size, root }: Checkpoint): string {
 
 /** Reads a checkpoint that one of the keys signed, and throws for any other. */
 export function openCheckpoint(note: string, keys: readonly PublicKey[]): Checkpoint {
-  const [origin, sizeLine, rootLine, ...extensions] = openNote(note, keys).slice(0, -1).split("\n");
+  return parseCheckpoint(openNote(note, keys));
+}
+
+/** What a checkpoint claims, for a reader with no key. Nothing vouches for it. */
+export function readCheckpoint(note: string): Checkpoint {
+  return parseCheckpoint(note.slice(0, note.lastIndexOf("\n\n") + 1));
+}
+
+function parseCheckpoint(text: string): Checkpoint {
+  const [origin, sizeLine, rootLine, ...extensions] = text.slice(0, -1).split("\n");
   const size = parseCount(sizeLine);
   const root = fromBase64(rootLine ?? "");
   if (!origin || size === undefined || root?.length !== HASH_SIZE || extensions.includes("")) {
