@@ -64,12 +64,14 @@ const exact = Object.entries(ORDER).flatMap(([name, test]) =>
 const env = celEnv({ funcs: [...strings, ...mixing, ...exact] });
 const reference = (source, variables) => plan(env, parse(source))(variables);
 
-/** Two faults of the reference, each against the CEL specification. */
+/** Faults of the reference, each against the CEL specification. */
 function mendReference() {
   // It takes a key whose value is null for absent.
   vi.spyOn(Object.getPrototypeOf(celMap(new Map())), "has").mockImplementation(function (key) {
     return this.get(key) !== undefined;
   });
+  // It rounds 59.9999 seconds up before it reads the clock's fields.
+  vi.spyOn(Math, "round").mockImplementation(Math.floor);
   // Where Intl calls the first hour of a day 24, it moves on a day.
   const { formatToParts } = Intl.DateTimeFormat.prototype;
   vi.spyOn(Intl.DateTimeFormat.prototype, "formatToParts").mockImplementation(function (time) {
@@ -141,7 +143,7 @@ it("gives another CEL's answer or none, and so never allows what that would deny
       const effects = guards.map((guard) => guard.check(call).effect).join(" ");
       const ours = ANSWERS[effects];
       const result = theirs({ ...Object.fromEntries(toCel(call)), now });
-      // A third fault: an index such as [0.1] aborts it, even where && or || would absorb an error.
+      // One more fault: an index such as [0.1] aborts it, even where && or || would absorb an error.
       if (ours !== "error" && /unsupported input undefined/.test(result?.message)) continue;
       const expected = typeof result === "boolean" ? result : "error";
       if (ours === expected) seen[ours]++;
