@@ -51,6 +51,8 @@ export class Draft {
   /** What its arguments were parsed with. */
   schema?: Tool["schema"];
   token?: HeldToken;
+  /** The id of the trace that the call is in. */
+  trace?: string;
   /** The host's key for retries of this call. */
   key?: string;
   /** The guards hear nothing of its fate: it is a preparation, or a second look at a running call. */
@@ -128,6 +130,7 @@ export class Draft {
     if (approval) receipt.approval = approval.id;
     if (opened) receipt.request = opened.request;
     if (repeats) receipt.repeats = repeats;
+    if (this.trace) receipt.trace = this.trace;
 
     const decision: Decision =
       effect === "allow"

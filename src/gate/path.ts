@@ -18,6 +18,7 @@ import { type Bench, judge, reconsider } from "./judge.ts";
 import { DEFAULT_TIMEOUT_MS, type GateOptions } from "./options.ts";
 import { Recorder } from "./record.ts";
 import { isUnchanged } from "./snapshot.ts";
+import { observe } from "./telemetry.ts";
 import type { Tool } from "./tool.ts";
 import { storeFailure, type Writer } from "./writer.ts";
 
@@ -182,6 +183,7 @@ export class Path {
   async #decide(draft: Draft, input?: unknown, attempt?: Attempt): Promise<Decided> {
     if (this.#isClosed) throw new GuardError("store", "The gate is closed");
     this.#active++;
+    const finish = observe(draft);
     const { onDecision } = this.options;
     const { recorder } = this.#bench;
     let deadline = new Deadline(this.#timeoutMs, attempt && this.#signalFor(draft, attempt));
@@ -219,6 +221,7 @@ export class Path {
       }
     } finally {
       deadline.release();
+      finish?.(decision?.receipt.id ?? draft.id);
     }
 
     if (draft.effect === "allow") return { draft, deadline };

@@ -59,6 +59,8 @@ export interface DecisionReceipt extends BaseReceipt {
   request?: { expires: string; quorums: number[] };
   /** For a retry of an idempotent tool, the decision that used the same approval before. */
   repeats?: string;
+  /** The id of the OpenTelemetry trace that the call was in. */
+  trace?: string;
 }
 
 interface ApprovalEvent
