@@ -13,6 +13,9 @@ const PROBE = `data:text/javascript,${encodeURIComponent(`process.on("exit", () 
   console.error(JSON.stringify([process.resourceUsage().maxRSS * 1024, process.memoryUsage().heapUsed]));
 })`)}`;
 
+/** With a small heap, a run that kept even 50 bytes of each receipt would crash. */
+const NODE_FLAGS = ["--max-old-space-size=48", "--expose-gc", "--import", PROBE];
+
 export async function replay(): Promise<void> {
   heading("toolwarden replay, with a ceiling lowered in every tool's rules");
   const [path, candidate] = [scratchFile(), scratchFile()];
@@ -26,7 +29,7 @@ export async function replay(): Promise<void> {
     const start = performance.now();
     const { status, stdout, stderr } = spawnSync(
       process.execPath,
-      ["--expose-gc", "--import", PROBE, CLI, "replay", candidate, "--store", path, "--json"],
+      [...NODE_FLAGS, CLI, "replay", candidate, "--store", path, "--json"],
       { encoding: "utf8" },
     );
     const seconds = (performance.now() - start) / 1000;
