@@ -1,0 +1,3 @@
+export { type Console, createConsole } from "./app.ts";
+export type { Person } from "./context.ts";
+export type { ConsoleOptions } from "./options.ts";

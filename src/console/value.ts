@@ -1,0 +1,118 @@
+// Arguments and facts, laid out to be read. What does not fit is counted, and linked to.
+import { html } from "hono/html";
+import { MASK, stepTo } from "../gate/details.ts";
+import type { Details } from "../log/receipt.ts";
+import type { Html } from "./context.ts";
+import { count, text } from "./text.ts";
+
+export interface ValueOptions {
+  /** The value's JSON Pointer within its details, such as "/args". */
+  at: string;
+  types?: Details["types"];
+  /** Where all of it can be read, if it is too large for a page. */
+  whole: string;
+  /** Called if any of it is left out. */
+  onCut?(): void;
+}
+
+type Entry = [key: string, value: unknown];
+
+/** Room is counted in characters, and a row takes this many. */
+const ROW = 100;
+const ROOM = 200_000;
+const MAX_KEY = 2000;
+const FOLD = 1200;
+/** Below this, rows are named by their path, since there is no width left to indent. */
+const MAX_INDENT = 4;
+const LOOKALIKE =
+  /\p{sc=Latin}[\p{sc=Cyrillic}\p{sc=Greek}]|[\p{sc=Cyrillic}\p{sc=Greek}]\p{sc=Latin}/u;
+
+export function value(data: unknown, options: ValueOptions): Html {
+  const cut = (n: number, noun: string): Html => {
+    options.onCut?.();
+    return html`<a class="cut" href="${options.whole}">${count(n, `more ${noun}`)} not shown here</a>`;
+  };
+
+  function words(string: string, room: number): Html {
+    const shown = string.slice(0, room);
+    const rest = string.length > room && cut(string.length - room, "character");
+    const doubt = LOOKALIKE.test(shown) && html` <span class="tag warn">mixed alphabets</span>`;
+    return html`${text(shown)}${rest}${doubt}`;
+  }
+
+  function leaf(part: unknown, at: string, room: number): Html {
+    const type = options.types?.[at];
+    if (type === "undefined" || part === undefined) return html`<span class="tag">not set</span>`;
+    if (part === MASK) return html`<span class="tag">masked</span>`;
+    if (typeof part === "object" && part !== null) {
+      return html`<span class="tag">empty ${Array.isArray(part) ? "list" : "object"}</span>`;
+    }
+    if (typeof part !== "string") return html`<span class="literal">${String(part)}</span>`;
+    if (type) {
+      return html`<span class="literal">${words(part, room)}</span> <span class="tag">${type}</span>`;
+    }
+    const quoted = html`<span class="string">${words(part, room)}</span>`;
+    if (part.length <= FOLD && part.split("\n", 21).length <= 20) return quoted;
+    return html`<div class="long" tabindex="0">${quoted}</div>
+      <span class="tag">${count(part.length, "character")}, scroll to read</span>`;
+  }
+
+  function rows(parent: object, at: string, room: number, depth: number, path?: Html): Html[] {
+    const isList = Array.isArray(parent);
+    const all = Object.keys(parent);
+    const shown = all
+      .slice(0, Math.max(1, Math.floor(room / ROW / 2)))
+      .map((key): Entry => [key, (parent as Record<string, unknown>)[key]]);
+    const shares = share(room, shown);
+    const laid = shown.flatMap(([key, part], i) => {
+      const own = Math.max(ROW, shares[i] ?? 0);
+      const pointer = at + stepTo(key);
+      const step = isList
+        ? html`<span class="muted">#${Number(key) + 1}</span>`
+        : key === ""
+          ? html`<span class="tag">no name</span>`
+          : words(key, Math.min(own, MAX_KEY));
+      const name = path ? html`${path} <span class="muted">›</span> ${step}` : step;
+      if (!hasParts(part)) {
+        return html`<div><dt>${name}</dt><dd>${leaf(part, pointer, own)}</dd></div>`;
+      }
+      if (depth >= MAX_INDENT) return rows(part, pointer, own - ROW, depth + 1, name);
+      const inner = rows(part, pointer, own - ROW, depth + 1);
+      return html`<div class="nest"><dt>${name}</dt><dd><dl>${inner}</dl></dd></div>`;
+    });
+    if (all.length === shown.length) return laid;
+    const rest = cut(all.length - shown.length, isList ? "item" : "field");
+    return [...laid, html`<div><dt>${path} …</dt><dd>${rest}</dd></div>`];
+  }
+
+  return hasParts(data)
+    ? html`<dl class="value">${rows(data, options.at, ROOM, 0)}</dl>`
+    : html`<div class="value">${leaf(data, options.at, ROOM)}</div>`;
+}
+
+function hasParts(part: unknown): part is object {
+  return typeof part === "object" && part !== null && Object.keys(part).length > 0;
+}
+
+/** Small parts get all that they need, so that padding cannot push an amount off the page. */
+function share(room: number, entries: Entry[]): number[] {
+  const needs = entries.map(([key, part], i) => ({ i, need: key.length + sizeOf(part, room) }));
+  const shares: number[] = [];
+  let left = room;
+  for (const [n, { i, need }] of needs.sort((a, b) => a.need - b.need).entries()) {
+    shares[i] = Math.floor(Math.min(need, left / (needs.length - n)));
+    left -= shares[i];
+  }
+  return shares;
+}
+
+/** It stops counting at `most`. */
+function sizeOf(part: unknown, most: number): number {
+  let size = 2 * ROW + (typeof part === "string" ? part.length : 0);
+  if (typeof part !== "object" || part === null) return size;
+  for (const key in part) {
+    if (size >= most) break;
+    size += key.length + sizeOf((part as Record<string, unknown>)[key], most - size);
+  }
+  return size;
+}
