@@ -43,32 +43,35 @@ export function verifyConsistency(earlier: TreeHead, later: TreeHead, proof: Buf
   while (node % 2 === 1) [node, last] = [half(node), half(last)];
   // When the earlier tree is one perfect subtree, the proof leaves its root out.
   const [seed, ...siblings] = node === 0 ? [earlier.root, ...proof] : proof;
-  const roots = seed && climb(seed, node, last, siblings);
-  return roots?.leftRoot.equals(earlier.root) === true && roots.root.equals(later.root);
+  const climbed = seed && climb(seed, node, last, siblings);
+  if (!climbed?.root.equals(later.root)) return false;
+  return climbed.left
+    .reduce((root, sibling) => nodeHash(sibling, root), seed as Buffer)
+    .equals(earlier.root);
 }
 
-/** Folds siblings into a node. `leftRoot` takes only the left ones: the tree that ends at that node. */
+/** Folds siblings into a node. The `left` ones alone make the tree that ends at that node. */
 function climb(
   seed: Buffer,
   node: number,
   last: number,
   siblings: Buffer[],
-): { root: Buffer; leftRoot: Buffer } | undefined {
+): { root: Buffer; left: Buffer[] } | undefined {
   if ([seed, ...siblings].some(({ length }) => length !== HASH_SIZE)) return undefined;
   let root = seed;
-  let leftRoot = seed;
+  const left: Buffer[] = [];
   for (const sibling of siblings) {
     if (last === 0) return undefined;
     if (node % 2 === 1 || node === last) {
       root = nodeHash(sibling, root);
-      leftRoot = nodeHash(sibling, leftRoot);
+      left.push(sibling);
       while (node % 2 === 0 && node !== 0) [node, last] = [half(node), half(last)];
     } else {
       root = nodeHash(root, sibling);
     }
     [node, last] = [half(node), half(last)];
   }
-  return last === 0 ? { root, leftRoot } : undefined;
+  return last === 0 ? { root, left } : undefined;
 }
 
 function half(value: number): number {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { guard, policy } from "toolwarden";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { failureOf } from "../support/gate.ts";
 
@@ -18,6 +18,15 @@ function answer(when, args) {
 }
 
 describe("rules", () => {
+  it.each([false, true])("follow a test's fake clock (fake timers: %s)", (hasTimers) => {
+    onTestFinished(() => void vi.useRealTimers());
+    if (hasTimers) vi.useFakeTimers();
+    vi.setSystemTime("2031-05-05T10:00:00Z");
+    const when =
+      'now.getFullYear() == 2031 && args.due < now + duration("1h") && now > timestamp("2031-05-05T09:00:00Z")';
+    expect(answer(when, { due: new Date() })).toBe(true);
+  });
+
   it("give the same effect in any order, and deny beats allow", () => {
     const rules = [
       { allow: "*" },

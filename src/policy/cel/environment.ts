@@ -7,7 +7,7 @@ import { CHARACTERS_PER_STEP, charge, ITEMS_PER_STEP } from "./meter.ts";
 import { addTimes, isTime, nanosOf, timestampAt } from "./nanos.ts";
 import { TEXT_HELPERS } from "./text.ts";
 import { TIME_PARTS } from "./time.ts";
-import { fail, kindOf, nameOf } from "./values.ts";
+import { fail, kindOf, nameOf, Timestamp } from "./values.ts";
 
 export const environment = new Environment({
   homogeneousAggregateLiterals: false,
@@ -180,13 +180,13 @@ helper("_whole(dyn): int", (value: unknown) =>
 const RFC_3339 = /^(\d{4}-\d\d-\d\d)T([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$/;
 
 helper("_timestamp(dyn): google.protobuf.Timestamp", (value: unknown) => {
-  if (value instanceof Date) return value;
+  if (value instanceof Timestamp) return value;
   charge(10);
   const [, day, , fraction = ""] = (typeof value === "string" && RFC_3339.exec(value)) || [];
-  const time = new Date(day ? String(value) : Number.NaN);
+  const time = new Timestamp(day ? String(value) : Number.NaN);
   // Date would roll 30 February over into March.
   const isReal =
-    day && !Number.isNaN(time.getTime()) && new Date(day).toISOString().startsWith(day);
+    day && !Number.isNaN(time.getTime()) && new Timestamp(day).toISOString().startsWith(day);
   if (!isReal) fail('a value is not a timestamp such as "2030-01-31T09:00:00Z"');
   return timestampAt(nanosOf(time) + BigInt(fraction.slice(4).padEnd(6, "0")));
 });
@@ -194,7 +194,7 @@ helper("_timestamp(dyn): google.protobuf.Timestamp", (value: unknown) => {
 for (const [name, part] of Object.entries(TIME_PARTS)) {
   helper(`_${name}(google.protobuf.Timestamp, string): int`, (time: Date, zone: string) => {
     charge(10);
-    return BigInt(part(new Date(time.getTime() + zoneOffset(time.getTime(), zone))));
+    return BigInt(part(new Timestamp(time.getTime() + zoneOffset(time.getTime(), zone))));
   });
 }
 

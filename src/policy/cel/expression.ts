@@ -7,7 +7,7 @@ import { type Dialect, withNatives } from "./native.ts";
 import type { Input, Use } from "./reads.ts";
 import { ConditionError, descendants } from "./syntax.ts";
 import { tame } from "./tame.ts";
-import { fits, kindOf, nameOf, Unevaluable, type Wanted } from "./values.ts";
+import { fits, kindOf, nameOf, Timestamp, Unevaluable, type Wanted } from "./values.ts";
 
 const MAX_SOURCE_LENGTH = 10_000;
 
@@ -128,7 +128,7 @@ function read({ path, kind }: Input, scope: Scope): unknown {
 function walk(scope: Scope, path: Input["path"], length: number): unknown {
   if (length === 0) return scope;
   const root = path[0] as string;
-  let value: unknown = root === "now" ? new Date(scope.now as number) : scope[root];
+  let value: unknown = root === "now" ? new Timestamp(scope.now as number) : scope[root];
   for (let i = 1; i < length; i++) value = step(value, path[i] as string | number);
   return value;
 }

@@ -1,6 +1,6 @@
 // CEL's times are exact to the nanosecond. The evaluator's are Dates, and round to the millisecond.
 import { Duration } from "@marcbachmann/cel-js/evaluator";
-import { Unevaluable } from "./values.ts";
+import { Timestamp, Unevaluable } from "./values.ts";
 
 const MS = 1_000_000n;
 const SECOND = 1_000_000_000n;
@@ -12,11 +12,11 @@ const remainders = new WeakMap<Date, bigint>();
 export type Time = Date | Duration;
 
 export function isTime(value: unknown): value is Time {
-  return value instanceof Date || value instanceof Duration;
+  return value instanceof Timestamp || value instanceof Duration;
 }
 
 export function nanosOf(time: Time): bigint {
-  return time instanceof Date
+  return time instanceof Timestamp
     ? BigInt(time.getTime()) * MS + (remainders.get(time) ?? 0n)
     : time.seconds * SECOND + BigInt(time.nanos);
 }
@@ -26,7 +26,7 @@ export function timestampAt(nanos: bigint): Date {
     throw new Unevaluable("a timestamp is outside the years 1 to 9999");
   }
   const remainder = (nanos - EARLIEST) % MS;
-  const time = new Date(Number((nanos - remainder) / MS));
+  const time = new Timestamp(Number((nanos - remainder) / MS));
   if (remainder > 0n) remainders.set(time, remainder);
   return time;
 }
@@ -35,7 +35,7 @@ export function timestampAt(nanos: bigint): Date {
 export function addTimes(operator: "+" | "-", left: Time, right: Time): Time | undefined {
   const sign = operator === "+" ? 1n : -1n;
   const nanos = nanosOf(left) + sign * nanosOf(right);
-  const timestamps = BigInt(left instanceof Date) + sign * BigInt(right instanceof Date);
+  const timestamps = BigInt(left instanceof Timestamp) + sign * BigInt(right instanceof Timestamp);
   if (timestamps === 1n) return timestampAt(nanos);
   if (timestamps !== 0n) return undefined;
   if (BigInt.asIntN(64, nanos) !== nanos) throw new Unevaluable("a duration is over 292 years");

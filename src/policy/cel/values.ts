@@ -2,6 +2,9 @@
 // ["mallory"] slip past a rule on "mallory"; here they cannot be compared at all.
 import { isPlain } from "../../gate/snapshot.ts";
 
+/** The evaluator knows a timestamp by its class, and a fake clock in a test replaces `Date`. */
+export const Timestamp = Date;
+
 export type Kind = "number" | "string" | "bool" | "list" | "map" | "timestamp" | "null" | "other";
 
 /** What a place in a policy takes. A key names a total, and values are vouched for. */
@@ -42,7 +45,7 @@ export function kindOf(value: unknown): Kind {
     default:
       if (value === null) return "null";
       if (Array.isArray(value)) return "list";
-      if (value instanceof Date) return "timestamp";
+      if (value instanceof Timestamp) return "timestamp";
       return value instanceof Map || isPlain(value) ? "map" : "other";
   }
 }
@@ -64,6 +67,7 @@ export function toCel(value: unknown, charge?: (steps: number) => void): unknown
       if (value[key] !== undefined) fields.set(key, toCel(value[key], charge));
     return fields;
   }
+  if (value instanceof Timestamp) return new Timestamp(value);
   if (kindOf(value) === "other") throw new Unevaluable("it reads a value that is not JSON");
   return value;
 }
