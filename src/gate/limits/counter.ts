@@ -3,10 +3,10 @@
 import Big from "big.js";
 import { digest } from "../../log/json.ts";
 import type { Commit } from "../commit.ts";
-import type { Listing, Needs } from "../state.ts";
+import type { Listing, Needs, State } from "../state.ts";
 import { sortable } from "../time.ts";
 import type { Limit } from "./charge.ts";
-import { spanOf } from "./window.ts";
+import { spanOf, type Window } from "./window.ts";
 
 /** A host's own settings for big.js must not reach these sums. */
 export const Decimal = Big();
@@ -24,6 +24,16 @@ interface Total {
   at: number;
 }
 
+/** A total says what it is of, as at its last charge. The limit's key may be personal, and is left out. */
+export interface LabelledTotal extends Total, Pick<Limit, "id" | "window"> {
+  max: string;
+  tenant?: string;
+  /** Of the receipt that charged it last. */
+  index: number;
+}
+
+export const TOTALS = "total/";
+
 const PAGE = 32;
 const PROBE = 8;
 const GUESSES = 5;
@@ -33,23 +43,18 @@ export class Counter {
 
   constructor(
     readonly limit: Limit,
-    tenant: string | undefined,
+    private readonly tenant: string | undefined,
   ) {
     this.name = digest(JSON.stringify([tenant, limit.id, limit.key])).slice(0, 32);
   }
 
   needs(now: number): Needs {
-    const { start } = spanOf(this.limit.window, now);
-    return { keys: [totalKey(this.name)], listings: [marks(this.name, start, 1)] };
+    return needsOfTotal(this.name, this.limit.window, now);
   }
 
   /** What the window holds now. */
-  async used({ state, now }: Commit): Promise<Big> {
-    const total = await state.json<Total>(totalKey(this.name));
-    const [first] = await state.list(marks(this.name, spanOf(this.limit.window, now).start, 1));
-    const used = new Decimal(total && first ? new Decimal(total.sum).minus(first[1]) : 0);
-    // A rehearsal may read a mark that is newer than its total.
-    return used.lt(0) ? new Decimal(0) : used;
+  used({ state, now }: Commit): Promise<Big> {
+    return usedOf(state, this.name, this.limit.window, now);
   }
 
   /** When this much of what the window holds will have left it. */
@@ -83,15 +88,44 @@ export class Counter {
     return spanOf(window, last).endOf(last);
   }
 
-  async charge({ state, now }: Commit, amount: Big): Promise<Charged> {
+  /** The commit's next receipt must be the call's decision. */
+  async charge({ state, now, nextIndex: index }: Commit, amount: Big): Promise<Charged> {
     const total = await state.json<Total>(totalKey(this.name));
     const before = total?.sum ?? "0";
     // Marks must stay in order when the clock steps back.
     const at = Math.max(now, total?.at ?? now);
     if (at !== total?.at) state.set(folderOf(this.name) + sortable(at), before);
-    state.setJson(totalKey(this.name), { sum: amount.plus(before).toFixed(), at });
+    const { id, max, window } = this.limit;
+    const sum = amount.plus(before).toFixed();
+    const next: LabelledTotal = {
+      sum,
+      at,
+      id,
+      max: String(max),
+      window,
+      tenant: this.tenant,
+      index,
+    };
+    state.setJson(totalKey(this.name), next);
     return { counter: this.name, at, amount: amount.toFixed() };
   }
+}
+
+export function needsOfTotal(counter: string, window: Window, now: number): Required<Needs> {
+  return { keys: [totalKey(counter)], listings: [marks(counter, spanOf(window, now).start, 1)] };
+}
+
+export async function usedOf(
+  state: State,
+  counter: string,
+  window: Window,
+  now: number,
+): Promise<Big> {
+  const total = await state.json<Total>(totalKey(counter));
+  const [first] = await state.list(marks(counter, spanOf(window, now).start, 1));
+  const used = new Decimal(total && first ? new Decimal(total.sum).minus(first[1]) : 0);
+  // A rehearsal may read a mark that is newer than its total.
+  return used.lt(0) ? new Decimal(0) : used;
 }
 
 export async function refund({ state }: Commit, { counter, at, amount }: Charged): Promise<void> {
@@ -106,7 +140,7 @@ export async function refund({ state }: Commit, { counter, at, amount }: Charged
   }
 }
 
-const totalKey = (counter: string): string => `total/${counter}`;
+const totalKey = (counter: string): string => TOTALS + counter;
 const folderOf = (counter: string): string => `mark/${counter}/`;
 
 function marks(counter: string, from: number, limit: number): Listing {
