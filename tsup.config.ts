@@ -6,7 +6,7 @@ import tsconfig from "./tsconfig.json" with { type: "json" };
 // The public imports are listed once, as the paths in tsconfig.json.
 const entry = Object.fromEntries(
   Object.entries(tsconfig.compilerOptions.paths).map(([name, [file]]) => [
-    name.split("/")[1] ?? "index",
+    name.split("/").slice(1).join("/") || "index",
     file,
   ]),
 );
