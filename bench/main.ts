@@ -2,6 +2,7 @@
 import { cpus } from "node:os";
 import { approvals } from "./approvals.ts";
 import { asap } from "./asap.ts";
+import { audit } from "./audit.ts";
 import { calls } from "./calls.ts";
 import { limits } from "./limits.ts";
 import { postgres } from "./postgres.ts";
@@ -15,6 +16,7 @@ const parts: Record<string, () => Promise<void>> = {
   sessions,
   postgres,
   replay,
+  audit,
   asap,
 };
 

@@ -40,7 +40,13 @@ export interface Spent {
 interface Shared extends Omit<Spent, "retryKey"> {
   /** How many attempts may have started. */
   attempts: number;
+  /** The index of the latest attempt's receipt, so that erasing its details can find the row. */
+  index: number;
 }
+
+export const RETRIES = "retry/";
+/** A denial's reason starts so, and goes on with the approver's comment if there is one. */
+export const REJECTED = "An approver rejected it";
 
 export interface Leave {
   /** False for a call that may open a request, but must not use one. */
@@ -85,6 +91,7 @@ export async function clear(commit: Commit, claim: Claim, leave: Leave): Promise
     commit.state.setJson(retryKey, {
       ...spent,
       attempts: (shared?.attempts ?? 0) + 1,
+      index: commit.nextIndex,
     } satisfies Shared);
   }
   return { ...clearance, spent: { ...spent, retryKey } };
@@ -137,11 +144,11 @@ function rejection(request: Request): Refusal {
   const comment = votesOf(request).find(({ vote }) => vote === "reject")?.comment;
   return {
     guard: "approvals",
-    reason: `An approver rejected it${comment ? `: ${comment}` : ""}`,
+    reason: `${REJECTED}${comment ? `: ${comment}` : ""}`,
     retryAt: isoTime(request.tally.expires),
   };
 }
 
 function retryKeyOf(commit: Commit, digest: string): string {
-  return `retry/${commit.keyedHash(digest)}`;
+  return RETRIES + commit.keyedHash(digest);
 }

@@ -1,6 +1,6 @@
 // A halt stops calls in every process, because each commit reads the list along with the checkpoint.
 import { canonicalJson } from "../log/json.ts";
-import type { HaltScope } from "../log/receipt.ts";
+import type { HaltScope, Receipt } from "../log/receipt.ts";
 import type { Call, Principal } from "./call.ts";
 import { type Commit, HALTS_KEY } from "./commit.ts";
 import type { Refusal } from "./decision.ts";
@@ -37,19 +37,41 @@ let latest: { text?: string; halts: Kept[] } = { halts: [] };
 export function haltOn(commit: Commit, call: Call): Refusal | undefined {
   const halts = haltsIn(commit);
   if (halts.length === 0) return undefined;
-  const tool = looseName(call.tool);
-  const halt = halts.find(
-    ({ scope }) =>
-      (!scope.tenant || scope.tenant === call.tenant) &&
-      (!scope.principal || scope.principal === call.principal?.id) &&
-      (!scope.tool || looseName(scope.tool) === tool) &&
-      // Nothing is handed to an agent that is halted, such as a remote one.
-      (!scope.agent || scope.agent === call.agent || looseName(`handoff:${scope.agent}`) === tool),
-  );
+  const { tool, tenant, agent, principal } = call;
+  const halt = firstOn(halts, { tool, tenant, agent, principal: principal?.id });
   if (!halt) return undefined;
   const named = SCOPES.filter((key) => halt.scope[key]).join(" and ");
   const reason = `A halt stops ${named ? `this ${named}` : "every call"}`;
   return { guard: "halt", rules: [halt.id], reason };
+}
+
+/** Follows the halts through a log: no call may be allowed while one stands over it. */
+export class HaltChecker {
+  readonly #standing = new Map<string, Pick<Kept, "id" | "scope">>();
+
+  /** Says what is wrong with the next receipt, if anything. */
+  add(receipt: Receipt): string | undefined {
+    if (receipt.kind === "halt") this.#standing.set(nameOf(receipt.scope), receipt);
+    if (receipt.kind === "resume") this.#standing.delete(nameOf(receipt.scope));
+    if (receipt.kind !== "decision" || receipt.effect !== "allow") return undefined;
+    const halt = this.#standing.size > 0 ? firstOn(this.#standing.values(), receipt) : undefined;
+    return halt && `It allowed a call while the halt ${halt.id} stood over it`;
+  }
+}
+
+function firstOn<H extends Pick<Kept, "scope">>(
+  halts: Iterable<H>,
+  call: HaltScope & { tool: string },
+): H | undefined {
+  const tool = looseName(call.tool);
+  const stops = (scope: HaltScope): boolean =>
+    (!scope.tenant || scope.tenant === call.tenant) &&
+    (!scope.principal || scope.principal === call.principal) &&
+    (!scope.tool || looseName(scope.tool) === tool) &&
+    // Nothing is handed to an agent that is halted, such as a remote one.
+    (!scope.agent || scope.agent === call.agent || looseName(`handoff:${scope.agent}`) === tool);
+  for (const halt of halts) if (stops(halt.scope)) return halt;
+  return undefined;
 }
 
 /** Returns false if that very halt was in force already, or for "resume", was not. */

@@ -1,6 +1,7 @@
 import { Damage, LogChecker } from "../log/checker.ts";
 import { type Checkpoint, openCheckpoint } from "../log/checkpoint.ts";
 import { type PublicKey, parsePublicKey } from "../log/keys.ts";
+import { HaltChecker } from "./halts.ts";
 import { CHECKPOINT_KEY, pages, type StoreReader } from "./store.ts";
 
 export interface VerifyOptions {
@@ -24,15 +25,9 @@ export type Verification =
     }
   | { ok: false; damage: { index?: number; message: string } };
 
-/** Checks the signature, the tree, every receipt, its details and its votes. Stops at the first damage. */
-export async function verifyLog(store: StoreReader, options: VerifyOptions): Promise<Verification> {
-  const keys = options.publicKeys.map(parsePublicKey);
-  try {
-    const kept =
-      options.checkpoint === undefined
-        ? undefined
-        : open(options.checkpoint, keys, "The kept checkpoint");
-    const checker = new LogChecker(kept);
+/** Checks the signature, the tree, every receipt, its details, its votes and the halts. Stops at the first damage. */
+export function verifyLog(store: StoreReader, options: VerifyOptions): Promise<Verification> {
+  return verifyWith(options, async (checker, keys) => {
     let head = await readHead(store, keys);
     const [first] = await store.entries(Number.MIN_SAFE_INTEGER, 1);
     if (first && first.index < 0) throw unsigned(first.index);
@@ -44,9 +39,25 @@ export async function verifyLog(store: StoreReader, options: VerifyOptions): Pro
       const [beyond] = await store.entries(head.size, 1);
       const latest = await readHead(store, keys);
       if (beyond && latest.size <= head.size) throw unsigned(beyond.index);
-      if (checker.isComplete || latest.size <= head.size) break;
+      if (checker.isComplete || latest.size <= head.size) return head;
       head = latest;
     }
+  });
+}
+
+/** `feed` gives the checker every receipt, and returns the head that they reached. */
+export async function verifyWith(
+  options: VerifyOptions,
+  feed: (checker: LogChecker, keys: PublicKey[]) => Promise<Checkpoint>,
+): Promise<Verification> {
+  const keys = options.publicKeys.map(parsePublicKey);
+  try {
+    const kept =
+      options.checkpoint === undefined
+        ? undefined
+        : openSigned(options.checkpoint, keys, "The kept checkpoint");
+    const checker = new LogChecker(new HaltChecker(), kept);
+    const head = await feed(checker, keys);
     checker.finish(head);
     return {
       ok: true,
@@ -68,11 +79,11 @@ function unsigned(index: number): Damage {
 
 async function readHead(store: StoreReader, keys: PublicKey[]): Promise<Checkpoint> {
   const [note] = await store.get([CHECKPOINT_KEY]);
-  if (note !== undefined) return open(note, keys, "The log's checkpoint");
+  if (note !== undefined) return openSigned(note, keys, "The log's checkpoint");
   throw new Damage("The store has no checkpoint: nothing was ever recorded, or it was removed");
 }
 
-function open(note: string, keys: PublicKey[], subject: string): Checkpoint {
+export function openSigned(note: string, keys: PublicKey[], subject: string): Checkpoint {
   try {
     return openCheckpoint(note, keys);
   } catch (error) {

@@ -42,7 +42,7 @@ export class ApprovalChecker {
 
     const tally = this.#tallies.get(approval);
     if (!tally) return "It allowed a call that needed an approval, and none was requested";
-    const same = ["tool", "principal", "tenant", "session", "provider"] as const;
+    const same = ["tool", "principal", "tenant", "session", "provider", "capability"] as const;
     if (same.some((key) => receipt[key] !== tally.request[key])) {
       return "It used the approval of another call";
     }

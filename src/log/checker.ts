@@ -19,8 +19,13 @@ export interface Entry {
   index: number;
   receipt: string;
   details: string | null;
-  /** The stored hashes. They prove nothing, but they show where a change was made. */
-  nodes: Buffer;
+  /** The stored hashes. They prove nothing, but they show where a change was made. An export has none. */
+  nodes?: Buffer;
+}
+
+/** Follows one rule through a log. It says what is wrong with the next receipt, if anything. */
+export interface RuleChecker {
+  add(receipt: Receipt): string | undefined;
 }
 
 /** Checks a log from its first receipt on, without holding it in memory. Throws `Damage`. */
@@ -31,7 +36,10 @@ export class LogChecker {
   /** Receipts whose details are gone, and for which no erasure has come yet. */
   readonly #missing = new Set<number>();
 
-  constructor(private readonly kept?: Checkpoint) {}
+  constructor(
+    private readonly halts: RuleChecker,
+    private readonly kept?: Checkpoint,
+  ) {}
 
   get size(): number {
     return this.#tree.size;
@@ -41,7 +49,7 @@ export class LogChecker {
     return this.#missing.size === 0;
   }
 
-  add(entries: readonly Entry[]): void {
+  add(entries: Iterable<Entry>): void {
     for (const entry of entries) this.#add(entry);
     this.#tree = this.#tree.frontier();
   }
@@ -52,7 +60,9 @@ export class LogChecker {
       throw new Damage(`It is missing: the checkpoint covers ${head.size} receipts`, this.size);
     }
     if (!this.#tree.root().equals(head.root)) {
-      throw new Damage("The receipts are not the ones that were signed: the tree was rebuilt");
+      throw new Damage(
+        "The receipts are not the ones that were signed: one was changed, or the tree was rebuilt",
+      );
     }
   }
 
@@ -71,7 +81,8 @@ export class LogChecker {
 
   #add({ index, receipt: text, details, nodes }: Entry): void {
     if (index !== this.size) throw new Damage("It is missing", this.size);
-    if (!Buffer.concat(this.#tree.append(leafHash(text))).equals(nodes)) {
+    const hashes = this.#tree.append(leafHash(text));
+    if (nodes && !Buffer.concat(hashes).equals(nodes)) {
       throw new Damage("It does not match the tree: the receipt or its hashes were changed", index);
     }
     if (this.size === this.kept?.size && !this.#tree.root().equals(this.kept.root)) {
@@ -94,7 +105,7 @@ export class LogChecker {
   /** No signature has vouched for the receipt yet, so it may have any shape. */
   #faultIn(receipt: Receipt): string | undefined {
     try {
-      return this.approvals.add(receipt);
+      return this.approvals.add(receipt) ?? this.halts.add(receipt);
     } catch {
       return `It lacks a field that a ${receipt.kind} needs`;
     }
