@@ -44,7 +44,7 @@ export function isBusy(error: unknown): boolean {
 }
 
 // Never opens a file that exists: closing it again would drop this process's locks on it.
-function createPrivately(path: string): void {
+export function createPrivately(path: string): void {
   try {
     closeSync(openSync(path, "wx", OWNER_ONLY));
   } catch (error) {
