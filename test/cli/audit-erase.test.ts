@@ -17,7 +17,7 @@ it("leaves no copy in the file while the app holds it open, and a dry run leaves
     guards: [
       policy({
         ...RULES,
-        rules: [...RULES.rules, { id: "known", deny: "send", when: "!session.trusted(args.to)" }],
+        rules: [...RULES.rules, { id: "known", deny: "send", when: "!trusted(args.to)" }],
         trust: [{ from: "find", values: "result" }],
         limits: [{ id: "calls", tools: "*", max: 99, window: "1h" }],
       }),
