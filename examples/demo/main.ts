@@ -9,9 +9,15 @@ const SCENES = [allowedPayment, deniedPayment, approvedPayment, verifiedLog, doc
 
 const command = new Command("npm run demo --")
   .option("--model <name>", "use this OpenAI model instead of a script; needs OPENAI_API_KEY")
+  .option("--console", "serve the console on a store with history and waiting requests")
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .parse();
-const { model } = command.opts<{ model?: string }>();
+const { model, console: isConsole } = command.opts<{ model?: string; console?: boolean }>();
+if (isConsole) {
+  if (model !== undefined) command.error("--console runs no model. Leave --model out.");
+  await (await import("./console.ts")).showConsole();
+  process.exit(0);
+}
 if (model !== undefined && !process.env.OPENAI_API_KEY) {
   command.error("--model needs OPENAI_API_KEY. Set it, or leave --model out to use the script.");
 }

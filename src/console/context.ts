@@ -46,6 +46,8 @@ export interface Services {
   gate: Gate;
   /** The signer's key, then the trusted ones. */
   publicKeys: string[];
+  /** The file that keeps the audit's index. */
+  catalog?: string;
 }
 
 /** The auditor's part of the console. */

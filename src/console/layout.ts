@@ -12,7 +12,9 @@ export interface Frame {
   status?: ContentfulStatusCode;
 }
 
-const LOGO = html`<svg viewBox="0 0 24 24" width="22" height="22" aria-hidden="true"><path fill="currentColor" fill-rule="evenodd" d="M12 1.5 3.5 4.7v6.6c0 5.2 3.5 9.5 8.5 11.2 5-1.7 8.5-6 8.5-11.2V4.7zm-1.1 14.4-3.6-3.6 1.4-1.4 2.2 2.2 4.5-4.5 1.4 1.4z"/></svg>`;
+export const SHIELD =
+  "M12 1.5 3.5 4.7v6.6c0 5.2 3.5 9.5 8.5 11.2 5-1.7 8.5-6 8.5-11.2V4.7zm-1.1 14.4-3.6-3.6 1.4-1.4 2.2 2.2 4.5-4.5 1.4 1.4z";
+const LOGO = html`<svg viewBox="0 0 24 24" width="22" height="22" aria-hidden="true"><path fill="currentColor" fill-rule="evenodd" d="${SHIELD}"/></svg>`;
 
 /** A whole page. The body brings its own h1. */
 export function page(c: Page, frame: Frame, body: Html): Response | Promise<Response> {
@@ -23,6 +25,7 @@ export function page(c: Page, frame: Frame, body: Html): Response | Promise<Resp
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="referrer" content="same-origin">
 <title>${printable(frame.title)} · toolwarden</title>
 <link rel="icon" href="${base}/assets/icon.svg">
 <link rel="stylesheet" href="${base}/assets/console.css">

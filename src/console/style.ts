@@ -110,15 +110,51 @@ dl.value .nest div:has(> dt) { padding: 0.15rem 0; }
 .long { max-height: 20rem; overflow-y: auto; padding: 0.5rem 0.75rem; border: 1px solid var(--line); border-radius: 8px; }
 .cut { padding: 0.1rem 0.4rem; border-radius: 4px; font: 600 0.85rem system-ui, sans-serif; color: var(--warn); background: var(--warn-bg); }
 
+.inbox, .decide ul { list-style: none; padding: 0; }
+.inbox > li { position: relative; display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0.75rem 2rem; margin: 0; padding: 1.1rem 1.25rem; }
+.inbox > li + li { border-top: 1px solid var(--line); }
+.inbox > li:hover { background: color-mix(in srgb, var(--sunk) 50%, transparent); }
+.inbox h2 { font-size: 1.05rem; }
+.inbox h2 a { color: inherit; text-decoration: none; outline: 0; }
+.inbox h2 a::after { content: ""; position: absolute; inset: 0; border-radius: 11px; }
+.inbox h2 a:focus-visible::after { outline: 2px solid var(--accent); }
+:is(h1, h2) .muted { font-weight: 400; }
+.what { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.2rem; align-content: start; }
+.when { display: grid; gap: 0.3rem; justify-items: end; align-content: start; }
+.glimpse { margin-top: 0.3rem; }
+.glimpse dl.value { display: contents; }
+.glimpse dl.value > div:has(> dt) { display: flex; gap: 0.4rem; align-items: baseline; padding: 0; border: 0; font-size: 0.85rem; }
+.glimpse dt { flex: none; max-width: 50%; }
+.glimpse :is(.string, .literal) { font-size: 0.82rem; }
+.glimpse { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0.1rem 1.1rem; }
+.pips { white-space: nowrap; font-weight: 550; }
+.pips i { display: inline-block; width: 0.7em; height: 0.7em; margin-right: 0.2em; border: 1.5px solid var(--edge); border-radius: 50%; }
+.pips i.on { background: var(--good); border-color: var(--good); }
+.back { justify-self: start; padding-block: 0.15rem; text-decoration: none; }
+.why { padding-left: 0.8rem; border-left: 3px solid var(--warn); }
+.prose .string { font: inherit; }
+.decide { position: sticky; top: 1rem; max-height: calc(100vh - 2rem); overflow-y: auto; }
+.decide .stack { gap: 0.75rem; }
+.decide textarea { margin-top: 0.25rem; }
+.decide > .button { width: 100%; }
+.votes li { padding: 0.65rem 0; border-top: 1px solid var(--line); }
+.votes li:last-child { padding-bottom: 0; }
+.comment { margin-top: 0.35rem; padding: 0.45rem 0.7rem; border-radius: 8px; background: var(--sunk); }
+.buttons { display: grid; grid-template-columns: 1fr 1fr; gap: 0.75rem; }
+.buttons:empty { display: none; }
+
 @media (max-width: 56rem) {
+  .decide { position: static; max-height: none; }
   .columns { grid-template-columns: minmax(0, 1fr); }
 }
 @media (max-width: 40rem) {
   .top > div, main { padding-inline: 1rem; }
   .top > div { gap: 0 1rem; }
+  .inbox > li { grid-template-columns: minmax(0, 1fr); padding: 1rem; }
+  .when { display: flex; flex-wrap: wrap; align-items: center; gap: 0.25rem 0.75rem; }
   .top nav { order: 1; width: 100%; }
   main { padding-top: 1.25rem; }
-  .card { padding: 1rem; }
+  .card:not(.inbox, .alone, .empty) { padding: 1rem; }
   .alone, .empty { padding: 2rem 1.25rem; }
   input, select, textarea { font-size: 1rem; }
 }

@@ -21,6 +21,7 @@ type Entry = [key: string, value: unknown];
 const ROW = 100;
 const ROOM = 200_000;
 const MAX_KEY = 2000;
+const MAX_GLIMPSE = 60;
 const FOLD = 1200;
 /** Below this, rows are named by their path, since there is no width left to indent. */
 const MAX_INDENT = 4;
@@ -88,6 +89,21 @@ export function value(data: unknown, options: ValueOptions): Html {
   return hasParts(data)
     ? html`<dl class="value">${rows(data, options.at, ROOM, 0)}</dl>`
     : html`<div class="value">${leaf(data, options.at, ROOM)}</div>`;
+}
+
+/** The first short fields on one line, and how many are left out. */
+export function glimpse(data: unknown, options: Pick<ValueOptions, "at" | "types">): Html {
+  const all = hasParts(data) ? Object.entries(data) : [];
+  const shown = all
+    .filter(
+      ([key, part]) =>
+        !hasParts(part) && key.length + (typeof part === "string" ? part.length : 0) <= MAX_GLIMPSE,
+    )
+    .slice(0, 4);
+  const rest = all.length - shown.length;
+  return html`<div class="glimpse">${shown.length > 0 && value(Object.fromEntries(shown), { ...options, whole: "" })}${
+    rest > 0 && html`<span class="muted small">+ ${count(rest, "more field")}</span>`
+  }</div>`;
 }
 
 function hasParts(part: unknown): part is object {
