@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { CHECKPOINT_KEY } from "../gate/store.ts";
 import { addErase } from "./audit-erase.ts";
@@ -9,6 +10,8 @@ import { refuse, say } from "./output.ts";
 
 export function addAudit(program: Command): void {
   const audit = program.command("audit").description("read, check, export and erase from the log");
+  // Little stays alive in a pass over the log, but V8 would let the heap grow to several times that.
+  audit.hook("preAction", () => setFlagsFromString("--heap-growing-percent=30"));
   addReading(audit);
   addVerify(audit);
   audit
