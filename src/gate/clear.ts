@@ -12,7 +12,7 @@ import { type ApprovalRef, refOf, votesOf } from "./approvals/view.ts";
 import type { Claim } from "./claim.ts";
 import type { Commit } from "./commit.ts";
 import type { Refusal } from "./decision.ts";
-import { overdraft, pay, unpaid } from "./limits/bill.ts";
+import { overdraft, pay, standing, unpaid } from "./limits/bill.ts";
 import { type Charged, refund } from "./limits/counter.ts";
 import { noteCall, overflow } from "./sessions/history.ts";
 import type { Needs } from "./state.ts";
@@ -62,7 +62,7 @@ export function needsOf(commit: Commit, { bill, retry }: Claim): Needs[] {
 export async function clear(commit: Commit, claim: Claim, leave: Leave): Promise<Clearance> {
   const retryKey = claim.retry && retryKeyOf(commit, claim.retry);
   const shared = retryKey ? await commit.state.json<Shared>(retryKey) : undefined;
-  const paid = shared?.charged ?? [];
+  const paid = standing(claim.bill, shared?.charged ?? [], commit.now);
   const bill = unpaid(claim.bill, paid);
   const refusal = (await overdraft(commit, bill)) ?? (await overflow(commit, claim.mentions));
   if (refusal) return { refusal };

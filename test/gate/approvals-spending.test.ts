@@ -80,6 +80,20 @@ describe("a retry under the host's key", () => {
     expect(fates).toEqual(["ran", "ran", "ran", "ran", "deny", "deny"]);
   });
 
+  it.each([
+    ["1d", DAY],
+    [{ calendar: "day", zone: "UTC" }, DAY / 2],
+  ])("is charged again once its charge has left the window %j", async (window, left) => {
+    const b = bank({ limits: [{ max: 1, window }], tool: { key } });
+    const steps = [];
+    const waits = [0, left - 1, 1, 0, 0, DAY, 0];
+    for (const [i, key] of [..."aaaabba"].entries()) {
+      b.time.now += waits[i];
+      steps.push(`${await fate(b.pay({}, { key }))} ${await b.used()}`);
+    }
+    expect(steps.join()).toBe("ran 1,ran 1,ran 1,ran 1,deny 1,ran 1,deny 1");
+  });
+
   it("pays the difference when its facts raise the amount", async () => {
     const facts = { pay: (call) => ({ total: call.context.total }) };
     const b = bank({ limits: [{ sum: "facts.total", max: 10 }], tool: { key }, facts });

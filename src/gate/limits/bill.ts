@@ -4,7 +4,7 @@ import type { Commit } from "../commit.ts";
 import type { Refusal } from "../decision.ts";
 import type { Charge, Limit } from "./charge.ts";
 import { type Charged, Counter, Decimal } from "./counter.ts";
-import type { Window } from "./window.ts";
+import { spanOf, type Window } from "./window.ts";
 
 /** What one call would add to one total. */
 export interface Item {
@@ -63,6 +63,16 @@ export async function pay(commit: Commit, bill: readonly Item[]): Promise<Charge
     if (!paid.some(isTo(counter))) paid.push(await counter.charge(commit, amount));
   }
   return paid;
+}
+
+/** An earlier attempt's charge stands for a retry only while its limit's window holds it. */
+export function standing(bill: readonly Item[], paid: readonly Charged[], now: number): Charged[] {
+  const hasLeft = (charged: Charged): boolean =>
+    bill.some(
+      ({ counter }) =>
+        isTo(counter)(charged) && charged.at < spanOf(counter.limit.window, now).start,
+    );
+  return paid.filter((charged) => !hasLeft(charged));
 }
 
 /** What a retry still owes. Its facts may have changed, and with them an amount. */
