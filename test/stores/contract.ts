@@ -51,7 +51,7 @@ export async function race(stores, times) {
 }
 
 /** `place` makes a new, empty location, and gives a function that opens a store there. */
-export function storeContract(place) {
+export function storeContract(place, { isThrownAway = false } = {}) {
   async function stores(count = 1) {
     const connect = await place();
     return Array.from({ length: count }, () => closing(connect()));
@@ -117,12 +117,6 @@ export function storeContract(place) {
     expect(await store.entries(0, 9)).toEqual([entry(0, null), entry(1), entry(2, null)]);
   });
 
-  it("cuts a page of large details short, but never to nothing", async () => {
-    const [store] = await stores();
-    await write(store, { entries: [entry(0, "x".repeat(9 << 20)), entry(1)] });
-    expect((await store.entries(0, 9)).map(({ details }) => details.length)).toEqual([9 << 20]);
-  });
-
   it("writes all or nothing, and never over a receipt", async () => {
     const [store] = await stores();
     await write(store, { entries: [entry(0)], state: { a: "1" } });
@@ -177,6 +171,26 @@ export function storeContract(place) {
     expect(seen.now).toBeLessThanOrEqual(Date.now());
   });
 
+  it("carries one log for two gates", async () => {
+    const gates = (await stores(2)).map((store) => durable([open], { store }));
+    const calls = gates.flatMap(({ gate }) =>
+      Array.from({ length: 40 }, (_, n) => gate.wrap(() => n, { tool: "pay" })({ n, text: "\0" })),
+    );
+    await Promise.all(calls);
+    await gates[1].gate.flush();
+    expect(await gates[0].log()).toHaveLength(160);
+    expect((await gates[0].verify()).ok).toBe(true);
+  });
+
+  // The rest is about connections, and about data that outlives them or outgrows memory.
+  if (isThrownAway) return;
+
+  it("cuts a page of large details short, but never to nothing", async () => {
+    const [store] = await stores();
+    await write(store, { entries: [entry(0, "x".repeat(9 << 20)), entry(1)] });
+    expect((await store.entries(0, 9)).map(({ details }) => details.length)).toEqual([9 << 20]);
+  });
+
   it("gives up on a lock that stays taken, and works once it is free", async () => {
     const [first, second] = await stores(2);
     const commit = await hold(first);
@@ -201,16 +215,5 @@ export function storeContract(place) {
     await Promise.all([write(first, { state: { a: "1" } }), first.close()]);
     await failureOf(first.get(["a"]));
     expect(await second.get(["a"])).toEqual(["1"]);
-  });
-
-  it("carries one log for two gates", async () => {
-    const gates = (await stores(2)).map((store) => durable([open], { store }));
-    const calls = gates.flatMap(({ gate }) =>
-      Array.from({ length: 40 }, (_, n) => gate.wrap(() => n, { tool: "pay" })({ n, text: "\0" })),
-    );
-    await Promise.all(calls);
-    await gates[1].gate.flush();
-    expect(await gates[0].log()).toHaveLength(160);
-    expect((await gates[0].verify()).ok).toBe(true);
   });
 }
