@@ -1,5 +1,7 @@
 import { looseName, ruleName } from "../gate/tool-name.ts";
 
+export type Purpose = "grants" | "restricts";
+
 /** The tools that a rule is about: names and globs. */
 export class ToolSet {
   readonly names: string[];
@@ -8,7 +10,7 @@ export class ToolSet {
 
   readonly #spell: (tool: string) => string;
 
-  constructor(patterns: string | string[], purpose: "grants" | "restricts") {
+  constructor(patterns: string | string[], purpose: Purpose) {
     this.#spell = purpose === "grants" ? ruleName : looseName;
     const all = [patterns].flat().map(this.#spell);
     this.names = all.filter((pattern) => !pattern.includes("*"));

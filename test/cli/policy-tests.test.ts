@@ -119,6 +119,7 @@ limits:
     );
     const { warnings } = JSON.parse(stdout);
     expect(warnings.map(({ code, rule, limit }) => `${code} ${rule ?? limit}`)).toEqual([
+      "DENY_WITHOUT_ALLOW dead-deny",
       ...["ALWAYS_DENIED dead", "ALWAYS_DENIED dead-limit", "REDUNDANT_CONDITION beside"],
       ...["REDUNDANT_CONDITION dead-deny", "DUPLICATE_RULE twin", "NEVER_TRUE never"],
     ]);

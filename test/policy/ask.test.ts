@@ -90,7 +90,7 @@ it("check warns of each name that no allow rule could accompany", async () => {
 rules:
   - { id: grants, allow: [Pay-Out, "get_*_v2", "handoff:billing"] }
   - { id: fine, ask: [pay_out, "pay*", get_a_v2, "*_b_v2", "g*", "*", "handoff:*"] }
-  - { id: lost, ask: [pay_out, payout, get_a, "*_v3", "set_*"] }
+  - { id: lost, ask: [pay_out, payout, get_a, "*_v3", "set_*"], when: args.n > 1 }
 limits:
   - { id: cap, tools: refund, max: 1, window: 1h }
 `,
@@ -116,4 +116,32 @@ limits:
       { code: "LIMIT_WITHOUT_ALLOW", limit: "cap", line: 7, ...about("refund") },
     ],
   });
+});
+
+it("check warns of a misspelt tool in a deny rule, and wherever the session is read", async () => {
+  const cwd = scratch();
+  writeFileSync(
+    join(cwd, "p.yaml"),
+    `version: 1
+constants: { tool: pya }
+labels: { seen: [Read_Mail, raed_mail] }
+trust:
+  - { from: [read-mail, Read_Mail], values: result }
+rules:
+  - { id: all, allow: [pay, "read_*"] }
+  - { id: never, deny: wipe }
+  - { id: often, deny: [pay, pai], when: 'session.count(["PAY", "pays"]) > 2' }
+  - { id: first, ask: pay, when: '!session.succeeded("Pay") || session.has("seen")' }
+limits:
+  - { id: cap, tools: pay, max: 9 - session.count(constants.tool), window: 1h }
+`,
+  );
+  const { warnings } = JSON.parse((await cli(["check", "p.yaml", "--json"], { cwd })).stdout);
+  const gist = ({ code, line, message }) => `${code} ${line} ${message.split('"')[1]}`;
+  expect(warnings.map(gist)).toEqual([
+    "DENY_WITHOUT_ALLOW 9 pai",
+    ...["3 raed_mail", "5 Read_Mail", "9 pays", "10 Pay", "12 pya"].map(
+      (rest) => `SESSION_WITHOUT_ALLOW ${rest}`,
+    ),
+  ]);
 });
