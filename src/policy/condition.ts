@@ -10,6 +10,7 @@ import { misfit } from "./fields.ts";
 import { spellOut } from "./names.ts";
 import { dialectOf } from "./session/dialect.ts";
 import type { Recall } from "./session/recall.ts";
+import { codePointOf } from "./slips.ts";
 import { ToolIndex, type ToolSet } from "./tool-set.ts";
 
 const STRING = { type: "string" };
@@ -83,7 +84,12 @@ export class Conditions {
       this.readsSession ||= expression.readsSession === true;
     } catch (error) {
       const key = place.slice(2).filter((step) => typeof step === "string");
-      this.problems.add(place, `in "${key.join(".")}", ${lowerFirst((error as Error).message)}`);
+      const message = lowerFirst((error as Error).message).replace(
+        /(?<=^unexpected character: )[^ -~]$/u,
+        (odd) =>
+          `${codePointOf(odd)}. Use plain spaces and straight quotes, and put other text in quotes`,
+      );
+      this.problems.add(place, `in "${key.join(".")}", ${message}`);
       // Loading goes on only to find the other problems.
       return { source, uses: [], evaluate: () => new Unevaluable("it is not valid CEL") };
     }

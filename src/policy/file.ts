@@ -1,13 +1,16 @@
 // Reads a policy file. JSON is YAML too, so one parser gives both their line numbers.
 import { type Origin, type Place, PolicyError, type Problem } from "./error.ts";
+import { slipIn } from "./slips.ts";
 import { readTextFile } from "./text-file.ts";
 
 const QUOTE_IT = "Put the whole condition in single quotes";
 
 export async function readPolicyFile(file: string): Promise<{ document: unknown; origin: Origin }> {
-  const text = await readTextFile(file).catch((cause: Error) => {
+  const saved = await readTextFile(file).catch((cause: Error) => {
     throw new PolicyError([{ file, message: cause.message }], { cause });
   });
+  // A CR by itself ends a line in YAML, but not for this parser.
+  const text = saved.replace(/\r(?!\n)/g, "\n");
   const { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } = await import(
     "yaml"
   );
@@ -15,6 +18,19 @@ export async function readPolicyFile(file: string): Promise<{ document: unknown;
   const yaml = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true });
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line || 1;
   const problems: Problem[] = [];
+
+  const quoted: [start: number, end: number][] = [];
+  visit(yaml, {
+    Scalar(_, { type, range }) {
+      if (range && type?.startsWith("QUOTE")) quoted.push([range[0], range[1]]);
+    },
+  });
+  const slip = slipIn(
+    text,
+    quoted,
+    yaml.errors.length > 0 && !(isMap(yaml.contents) && yaml.contents.flow),
+  );
+  if (slip) throw new PolicyError([{ file, line: lineAt(slip.offset), message: slip.message }]);
 
   // YAML takes `!x` for a tag and `&x` for an anchor, and drops them from the text.
   visit(yaml, {

@@ -26,6 +26,8 @@ function load(content) {
 it.each([
   ["a BOM", `\ufeff${CLEAN}`],
   ["CRLF", CLEAN.replaceAll("\n", "\r\n")],
+  ["CR alone", `# Payments\n${CLEAN}`.replaceAll("\n", "\r")],
+  ["a non-breaking space in a comment", `# Note:\u00a0a\n${CLEAN}`],
   ["comments", `---\n# Payments\n${CLEAN.replaceAll("\n", " # note\n\n")}`],
   ["no last newline", CLEAN.trimEnd()],
   [
@@ -80,6 +82,13 @@ it.each([
   [limit("max: 1, window: 1h, per: principal"), /8: limit "cap": principal is an object/],
   [limit("max: 1, window: 1h, per: args.n > 1"), /8: .*where a string or a number is needed/],
   [limit("max: 1, window: 1h").replace("cap", "big"), /8: limit "big": this id is already taken/],
+  ["    when:\u00a0args.safe", /7: .*non-breaking.*U\+00A0.*plain space/],
+  ["\u00a0 \u00a0 when: args.safe", /7: .*non-breaking/],
+  ["lists: { banned: [IR,\u00a0KP] }", /7: .*non-breaking/],
+  ["lists: { banned: [IR\u200b] }", /7: .*invisible space \(U\+200B/],
+  ["    when: 'args.a\u00a0> 1'", /7: .*U\+00A0. Use plain spaces/],
+  ["    when: args.to == “KP”", /7: .*U\+201C.*straight quotes/],
+  ["\twhen: args.safe", /7: .*with a tab/],
   ["rule: []", /7: unknown key "rule"/],
   ["---\nversion: 1", /7: a second document/],
 ])("gives file, line and cause for %j", async (tail, message) => {
@@ -90,9 +99,15 @@ it.each([
 
 it.each([
   ["", /the policy is empty/],
+  [`\`\`\`yaml\n${CLEAN}\`\`\`\n`, /:1: this is a Markdown fence. Remove/],
   [CLEAN.replace("1", "2"), /:1: "version" is 2.*Upgrade/],
   [Buffer.from(`\ufeff${CLEAN}`, "utf16le"), /Save it as UTF-8/],
   ["#".repeat(5 * 2 ** 20), /limit of 4 MiB/],
 ])("refuses a file that it cannot read (%#)", async (content, message) => {
   await expect(load(content)).rejects.toThrow(message);
+});
+
+it.each(["Over 5\u00a0000", "'\u00a0Over,\u00a0it'"])("keeps the spaces in %j", async (reason) => {
+  const { check } = await load(`${HEAD}    reason: ${reason}\n`);
+  expect(check({ tool: "pay", args: {} }).reason).toContain(reason.replaceAll("'", ""));
 });
