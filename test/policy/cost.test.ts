@@ -1,3 +1,5 @@
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { policy } from "toolwarden";
 import { describe, expect, it } from "vitest";
 
@@ -41,6 +43,24 @@ describe("a condition's cost", () => {
   it("is shared by the rules on one call", () => {
     expect(judge("args.s != args.s", { s }, 3).effect).toBe("allow");
     expect(judge("args.s != args.s", { s }, 30).reason).toContain("too large for all the rules");
+  });
+
+  it("leaves nothing behind for each new nesting of lists and objects", () => {
+    const rules = [{ id: "a", allow: "t", when: "size(args.a + args.b) == 2" }];
+    const { check } = policy({ version: 1, rules });
+    setFlagsFromString("--expose-gc");
+    const collect = runInNewContext("gc");
+    const heapAfter = (calls) => {
+      for (let n = 0; n < calls; n++) {
+        const shape = [...n.toString(2).padStart(12, "0").padEnd(80, "0")];
+        const a = [shape.reduce((inner, bit) => (bit === "1" ? { inner } : [inner]), 1)];
+        expect(check({ tool: "t", args: { a, b: a } }).effect).toBe("allow");
+      }
+      collect();
+      return process.memoryUsage().heapUsed;
+    };
+    const before = heapAfter(1);
+    expect(heapAfter(1000) - before).toBeLessThan(3_000_000);
   });
 
   it("stays small where many rules only glance at a large argument", () => {
