@@ -16,6 +16,12 @@ const WHOLE = [
   ["bob@x.com", "bob@x.com", "Mail BOB@X.com.", "('bob@x.com')", "Bob<bob@x.com>", "al@y.org,bob@x.com;c@z.io", "to:bob@x.com", "“bob@x.com”!", "**bob@x.com**"],
   [1234, "Pay 1234.", "Pay $1234, please", "Pay 1234 EUR", "1, 1234"],
   [IBAN, `Refund ${IBAN} 100 euros`, `To ${SPACED}.`, IBAN.toLowerCase()],
+  [IBAN, `IBAN ${SPACED}`, `Pay 100 ${SPACED}`, `${SPACED} 100 euros`, SPACED.replaceAll(" ", "\u00a0")],
+  ["bob@x.com", "<mailto:bob@x.com|Bob>", "[Bob](mailto:bob@x.com)", "bob@x.com's inbox"],
+  ["x.com", "<https://x.com|the site>"],
+  ["https://x.com/a", "See [https://x.com/a](https://x.com/a)"],
+  [4711, "order #4711", "Ship 4711 ASAP"],
+  ["general", "Post in #general.", "Tell @general"],
   [SPACED, `(${IBAN})`],
   ["x.com", "See https://X.com/a?b", "x.com/a", "https://x.com:8080/"],
   ["Acme Ltd", "Pay Acme Ltd."],
@@ -31,6 +37,10 @@ const PARTIAL = [
   ["NWBK", SPACED],
   ["GB29NWBK601613319268", SPACED, IBAN],
   ["x.com", "bob@x.com", "ax.com", "a.x.com", "https://x.com@evil.org", "https://x.com:1@evil.org", "https://evil.org/x.com", "https://evil.org/?u=https://x.com"],
+  ["x.com", "https://evil.org/?a=1,x.com", "https://evil.org/?u=(https://x.com)", "https://x.com|@evil.org", "Mail @x.com"],
+  ["123-4567", "Call (555) 123-4567", "+1 555 123-4567"],
+  ["AB12 3456 7890 12", "MT84 MALT AB12 3456 7890 12"],
+  ["general", "a#general", "bob@general"],
   ["aB3x", "ab3x"],
   ["", "", "a  b"], [" ", "a   b"], [".", "a . b"], [null, "null"],
   [2 ** 53, String(2 ** 53)],
@@ -109,6 +119,11 @@ it.each([
   ["hosts", "See [it](https://x.com/a.pdf), e.g. 1.5 or www.y.org.", ["x.com", "www.y.org"]],
   ["hosts", "https://x.com:1@evil.org:80/ hxxp://intranet http:\\\\2130706433", ["evil.org", "intranet", "2130706433", "x.com"]],
   ["hosts", "x.com\u200b.evil.org evil。org 192.0.2.1 john.doe@y.org //[2001:db8::1]/", ["[2001:db8::1]", "x.com\u200b.evil.org", "evil。org", "192.0.2.1", "y.org"]],
+  ["addresses", "bob@x.com's desk, @josé and @team's", ["bob@x.com"]],
+  ["hosts", "See <https://x.com|it>, [a](https://x.com),[b](https://y.org) or https://x.com's 1.5GB at 10.30am, al.b+c@y.org", ["x.com", "y.org"]],
+  ["accounts", `Pay 100 ${SPACED} 20 times on 31.01.2030, 01/31/2030 or 2030-01-31 - 2030-02-05`, [SPACED]],
+  ["accounts", "Flight LH1234 2030-01-31", []],
+  ["accounts", "1234    5678, 1234·5678 or DE8937040 0440532", ["1234    5678", "1234·5678", "DE8937040 0440532"]],
   ["accounts", `Pay 100 to ${IBAN} 20 times, or ${SPACED} on 2024-05-20`, [IBAN, SPACED]],
   ["accounts", "4111-1111-1111-1111, 1234\u200b5678 and gb29 nwbk 6016 1331", ["4111-1111-1111-1111", "1234\u200b5678", "gb29 nwbk 6016 1331"]],
 ])("finds %s in %j", (find, text, found) => {
@@ -116,10 +131,30 @@ it.each([
   expect(policy({ version: 1, rules }).check({ tool: "a", args: { text, found } }).effect).toBe("allow");
 });
 
+it.each([
+  "https://x.com\t.\tevil\t.\torg/",
+  "https://x.com @3221225985/",
+  'https://x.com"@intranet/',
+  'See <a href="https://x.com\npany/">it</a>',
+  "See [it](https://x.com\\.evil\\.org/a)",
+  "See [it](https&#58;&#47;&#x2f;evil&period;org/a)",
+  "See [it](https://3221225985)@x.com",
+  "See <https://3221225985|a@x.com>",
+  "See https://x.com/go?to=https%3A%2F%2Fevil.org%2Fa.pdf",
+  "See evil.℡",
+])("does not take %j for a link to a trusted host", async (to) => {
+  const { send } = desk(asking("!trusted(hosts(args.to))"));
+  const request = "Link to x.com";
+  expect([await send("https://x.com/a\n", { request }), await send(to, { request })]).toEqual([
+    "allow",
+    "ask",
+  ]);
+});
+
 it.each(["addresses", "hosts", "accounts"])("charges %s to the meter", (find) => {
   const rules = [ALL, { id: "a", deny: "*", when: `size(${find}(args.text)) > 1` }];
   const { check } = policy({ version: 1, rules });
-  for (const unit of [".", "/", "@", "1", "a.", "'", "\u200b"])
+  for (const unit of [".", "/", "@", "1", "a.", "=", "'", "\u200b"])
     expect(check({ tool: "a", args: { text: `${unit.repeat(100_000)}x` } }).effect).toBe("allow");
   expect(check({ tool: "a", args: { text: "a".repeat(3e6) } }).reason).toContain("too large");
 });

@@ -29,11 +29,16 @@ const OPENERS = /["'`*“‘„«‹「『[{\p{Sc}]*$/u;
 const CLOSERS = /^[.,;:!?)\]}>"'`*”’“»›」』）…\p{Sc}]*/u;
 const STARTS = /(\p{White_Space}|[(<（—，、。：])$/u;
 const ENDS = /^(\p{White_Space}|[—，、。！？])/u;
-const LABEL = /(^|\p{White_Space})[a-z]+:$/iu;
+const LABEL = /(^|\p{White_Space})[a-z]+:$|[(<]mailto:$/iu;
+const SIGIL = /[\p{White_Space}(][#@]$/u;
+/** A possessive, or the label of a link. */
+const AFTER_A_NAME = /^(['’]s\p{White_Space}|\]\(|\|)/u;
 const SCHEME = /(^|[\p{White_Space}(<["'])https?:\/\/$/u;
-const PATH = /^(:\d{1,5})?(\/|[?#]\w|\p{White_Space})/u;
+const PATH = /^(:\d{1,5})?(\/|[?#]\w|\|[^@]*>|\p{White_Space})/u;
+const MARKDOWN_LABEL = /^\[[^\]]*\]\(/;
+const MAX_URL = 2048;
 /** A part of a number that is written with spaces, such as an IBAN or a card's. */
-const GROUP = /^(\+?\d[\d.,]*|[A-Z]{4}|(?=.*\d)[A-Za-z\d]{1,4})$/;
+const GROUP = /^(\+?\d[\d.,]*|\d{3}-\d{4}|[A-Z]{4}|(?=.*\d)[A-Za-z\d]{1,4})$/;
 
 export class RequestText {
   #folded?: string;
@@ -43,7 +48,7 @@ export class RequestText {
   /** `value` is spelt by `spellingOf`. */
   holds(value: string): boolean {
     if (!ignoresCase(value)) return this.#find(this.text, value);
-    this.#folded ??= lowerAscii(this.text);
+    this.#folded ??= lowerAscii(this.text).replace(/[\u00a0\u202f]/g, " ");
     return (
       this.#find(this.#folded, value) ||
       (IBAN.test(value) && this.#find(this.#folded, value.replace(/.{4}(?!$)/g, "$& ")))
@@ -58,9 +63,18 @@ export class RequestText {
       // The text's own ends count as spaces, and a window's do not.
       const before = (at <= WINDOW ? " " : "") + this.text.slice(Math.max(0, at - WINDOW), at);
       const after = this.text.slice(end, end + WINDOW) + (end + WINDOW >= text.length ? " " : "");
-      if (isWhole(before, this.text.slice(at, end), after)) return true;
+      if (isWhole(before, this.text.slice(at, end), after) && !this.#isInPath(at)) return true;
     }
     return false;
+  }
+
+  /** Whoever made a link chose its path, where a comma or a bracket parts nothing. */
+  #isInPath(at: number): boolean {
+    let start = at;
+    while (start > at - MAX_URL && /[!#-;=?-~]/.test(this.text.charAt(start - 1))) start--;
+    charge((at - start) / 8);
+    const word = this.text.slice(start, at).replace(MARKDOWN_LABEL, "");
+    return /:\/\/[^/?#]*[/?#]/.test(word);
   }
 }
 
@@ -74,18 +88,29 @@ function isWhole(before: string, value: string, after: string): boolean {
   const starts =
     STARTS.test(left) ||
     (/[,;]$/.test(left) && !(/\p{N},$/u.test(before) && /^\d/.test(value))) ||
-    (ignoresCase(value) && LABEL.test(left));
+    (ignoresCase(value) ? LABEL.test(left) : SIGIL.test(before));
   const ends =
     ENDS.test(right) ||
     (/^["'>)]?[,;]/.test(after) && !(/^,\p{N}/u.test(after) && /\d$/.test(value))) ||
-    (isHost && after.startsWith("/"));
+    (isHost && after.startsWith("/")) ||
+    (ADDRESS.test(value) && AFTER_A_NAME.test(after));
   if (!starts || !ends) return false;
 
+  return !continues(before, value, after);
+}
+
+/** Whether it is some of the groups of a longer number. */
+function continues(before: string, value: string, after: string): boolean {
   const words = value.split(/\p{Zs}/u);
-  return !(
-    areGroups(/([\w+]+)[\p{Zs}\t]+$/u.exec(before)?.[1], words[0]) ||
-    areGroups(words.at(-1), /^[\p{Zs}\t]+(\w+)/u.exec(after)?.[1])
-  );
+  const [first = "", last = ""] = [words[0], words.at(-1)];
+  const previous = /([\w+]+|\(\d{2,4}\))[\p{Zs}\t]+$/u.exec(before)?.[1]?.replace(/[()]/g, "");
+  const next = /^[\p{Zs}\t]+(\w+)/u.exec(after)?.[1];
+  // An IBAN shows where it starts, and a short last group where it ends.
+  const isIban = words.length > 1 && IBAN.test(words.join(" "));
+  const starts = isIban && !/[a-z]{2}\d\d(\s\w{4})*\s$/i.test(before);
+  // No number in groups starts with digits and goes on in letters, as "order 4711 ASAP" does.
+  const ends = (isIban && last.length < 4) || (/^\d+$/.test(value) && /^[A-Z]+$/.test(next ?? ""));
+  return (!starts && areGroups(previous, first)) || (!ends && areGroups(last, next));
 }
 
 function areGroups(one = "", other = ""): boolean {
