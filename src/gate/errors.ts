@@ -116,13 +116,13 @@ export function isGateError(error: unknown): error is GateError {
 
 /** Digs our error out of a framework's wrappers, such as the Agents SDK's `ToolCallError`. */
 export function findToolwardenError(error: unknown): ToolwardenError | undefined {
-  const seen = new Set<unknown>();
-  let current = error;
-  while (typeof current === "object" && current !== null && !seen.has(current)) {
+  const found = new Set<unknown>([error]);
+  for (const current of found) {
     if (isToolwardenError(current)) return current;
-    seen.add(current);
-    const wrapper = current as { error?: unknown; cause?: unknown };
-    current = wrapper.error ?? wrapper.cause;
+    const wrapper = Object(current) as { error?: unknown; cause?: unknown };
+    found.add(wrapper.error ?? wrapper.cause);
+    // LangGraph joins the errors of parallel calls.
+    if (current instanceof AggregateError) for (const each of current.errors) found.add(each);
   }
   return undefined;
 }

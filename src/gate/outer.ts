@@ -4,6 +4,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import type { Commit } from "./commit.ts";
 import type { Attempt } from "./describe.ts";
+import type { Outcome } from "./guard.ts";
 import type { Admission, Path, Preview } from "./path.ts";
 import type { ToolSchema } from "./schema.ts";
 import { markedFields, Secrets } from "./secrets.ts";
@@ -15,6 +16,12 @@ import { storeFailure, type Writer } from "./writer.ts";
 export interface OuterAttempt extends Attempt {
   /** What the framework made the arguments from. A transform's result need not fit the schema. */
   unparsed?: unknown;
+  /** The framework has checked and parsed the arguments, and does not say from what. */
+  isParsed?: boolean;
+  /** For a framework that hands its tool a copy of the context. */
+  isCopyOfContext?(context: unknown): boolean;
+  /** What the result of a `wrap` inside means. Nothing, if the adapter will settle it later. */
+  outcomeOf?(result: unknown): Outcome | undefined;
   /** The tool may stop half way, and be entered again to carry on. */
   mayPause?: boolean;
   /** The point that it carries on from. One that `pauseAt` never saw makes this a new call. */
@@ -32,6 +39,7 @@ export interface OuterAdmission extends Admission {
 interface Offer {
   readonly admission: Admission;
   readonly tool: Tool;
+  readonly attempt: OuterAttempt;
 }
 
 const enclosing = new AsyncLocalStorage<readonly Offer[]>();
@@ -81,7 +89,7 @@ export class Outer {
     const marked = this.#wrapSecrets.get(ruleName(bound.tool));
     return {
       ...bound,
-      schema: bound.schema && orUnparsed(bound.schema, attempt.unparsed),
+      schema: bound.schema && orUnparsed(bound.schema, attempt),
       secrets: marked ? new MoreSecrets(bound.secrets, marked) : bound.secrets,
       approvalWaitMs: this.waitMsOf(bound),
       idempotent: key !== undefined || bound.idempotent,
@@ -106,7 +114,7 @@ export class Outer {
       },
       enclose: (run) => enclosing.run([offer, ...(enclosing.getStore() ?? [])], run),
     };
-    const offer = { admission, tool };
+    const offer = { admission, tool, attempt };
     this.#open.add(offer);
     return admission;
   }
@@ -139,10 +147,12 @@ export class Outer {
     if (!isSame || isAborted || !this.#open.delete(offer)) {
       return await this.path.run(tool, input, attempt, execute);
     }
-    offer.tool.reference = tool.reference;
+    const { outcomeOf = (result): Outcome => ({ status: "ran", result }) } = offer.attempt;
     try {
       const result = await execute();
-      settle({ status: "ran", result });
+      offer.tool.reference = tool.reference?.bind(tool, result);
+      const outcome = outcomeOf(result);
+      if (outcome) settle(outcome);
       return result;
     } catch (error) {
       settle({ status: "failed", error });
@@ -156,12 +166,13 @@ function pausedRow(commit: Commit, point: string): string {
 }
 
 /** Another context could mean another principal. */
-function isSameTarget({ admission: { call } }: Offer, tool: Tool, { context }: Attempt): boolean {
+function isSameTarget({ admission, attempt }: Offer, tool: Tool, { context }: Attempt): boolean {
+  const { call } = admission;
   return (
     ruleName(tool.tool) === ruleName(call.tool) &&
     tool.provider === call.provider &&
     tool.capability === call.capability &&
-    (context === undefined || context === call.context)
+    (context === undefined || context === call.context || !!attempt.isCopyOfContext?.(context))
   );
 }
 
@@ -176,15 +187,15 @@ function isSameData(one: unknown, other: unknown): boolean {
   );
 }
 
-function orUnparsed(schema: ToolSchema, unparsed: unknown): ToolSchema {
-  if (unparsed === undefined) return schema;
+function orUnparsed(schema: ToolSchema, { unparsed, isParsed }: OuterAttempt): ToolSchema {
+  if (unparsed === undefined && !isParsed) return schema;
   return {
     json: schema.json,
     async parse(args) {
       try {
         return await schema.parse(args);
       } catch {
-        await schema.parse(snapshot(unparsed));
+        if (!isParsed) await schema.parse(snapshot(unparsed));
         return args;
       }
     },

@@ -10,7 +10,7 @@ import {
   type StreamedRunResult,
   type StreamRunOptions,
 } from "@openai/agents";
-import type { Approval } from "../../gate/approvals/view.ts";
+import { refusalText } from "../../gate/approvals/text.ts";
 import type { AnyAgent } from "./agent/ward.ts";
 import { alreadyResumed, type Desk, findRequest, noteResume } from "./resume-once.ts";
 import { watchRuns } from "./runs.ts";
@@ -66,7 +66,7 @@ export async function resumeRun(
     const requests = await Promise.all(ids.map(async (id) => (await findRequest(gates, id))[1]));
     if (requests.some(({ status }) => status === "used")) throw alreadyResumed();
 
-    const refusal = requests.map(refusalIn).find((message) => message !== undefined);
+    const refusal = requests.map(refusalText).find((message) => message !== undefined);
     if (refusal) state.reject(item, { message: refusal });
     else if (requests.some(({ status }) => status === "pending")) continue;
     else if (ids.some((id) => taken.has(id))) state.reject(item, { message: TWIN });
@@ -85,13 +85,3 @@ export async function resumeRun(
 
 const TWIN =
   "The tool did not run. The same call was made twice, and one approval lets it run once.";
-
-function refusalIn({ status, votes }: Approval): string | undefined {
-  const comment = votes.find(({ vote }) => vote === "reject")?.comment;
-  const why = {
-    rejected: `An approver rejected it${comment ? `, and wrote ${JSON.stringify(comment)}` : ""}`,
-    expired: "Its request for approval expired",
-    withdrawn: "Its request for approval was withdrawn",
-  }[status as string];
-  return why && `The tool did not run. ${why}. Do not retry it or work around it; tell the user.`;
-}

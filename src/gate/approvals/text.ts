@@ -63,3 +63,14 @@ function laidOut(value: unknown): string[] {
 function section(title: string, lines: string[]): string[] {
   return lines.length === 0 ? [] : ["", title, lines.map((line) => `  ${line}`).join("\n")];
 }
+
+/** What the model is told of a request that ended without an approval. */
+export function refusalText({ status, votes }: Approval): string | undefined {
+  const comment = votes.find(({ vote }) => vote === "reject")?.comment;
+  const why = {
+    rejected: `An approver rejected it${comment ? `, and wrote ${JSON.stringify(comment)}` : ""}`,
+    expired: "Its request for approval expired",
+    withdrawn: "Its request for approval was withdrawn",
+  }[status as string];
+  return why && `The tool did not run. ${why}. Do not retry it or work around it; tell the user.`;
+}

@@ -1,0 +1,33 @@
+// The SDK turns a tool's error into text for the model, and carries on.
+import type { ToolwardenError } from "../../gate/errors.ts";
+import { refusalIn } from "../../gate/front.ts";
+
+/** A result of `generateText`, or what `stopWhen` and `onEnd` are given. */
+export interface Steps {
+  readonly steps: readonly { readonly content: readonly { readonly type: string }[] }[];
+}
+
+/** By the messages of its run: a resumed call belongs to no step, so only text is left of its error. */
+const refusals = new WeakMap<object, ToolwardenError>();
+
+export function noteRefusal(messages: object | undefined, error: unknown): void {
+  const refusal = refusalIn(error);
+  if (messages && refusal && !refusals.has(messages)) refusals.set(messages, refusal);
+}
+
+/** The first call of the last step that was refused, or that the gate could not decide. */
+export function refusalOf({ steps }: Steps): ToolwardenError | undefined {
+  return steps
+    .at(-1)
+    ?.content.map((part) =>
+      part.type === "tool-error" && "error" in part ? refusalIn(part.error) : undefined,
+    )
+    .find(Boolean);
+}
+
+/** A `prepareStep` that throws a refusal to the host before the model can read it. */
+export function stopOnRefusal(run: Steps & { readonly initialMessages: object }): undefined {
+  const refusal = run.steps.length > 0 ? refusalOf(run) : refusals.get(run.initialMessages);
+  refusals.delete(run.initialMessages);
+  if (refusal) throw refusal;
+}
