@@ -8,7 +8,7 @@ import { patch } from "./patch.ts";
 interface Handoff {
   agent: { name: string };
   onInvokeHandoff(context: unknown, input: string): unknown;
-  clone(): Handoff;
+  clone(overrides?: object): Handoff;
 }
 
 const mayAsk = patch(HANDOFF_ACTIVITY);
@@ -34,13 +34,26 @@ export function guardHandoff<Guarded extends Handoff>(
     await ask(input);
     // Temporal's runner runs the declared agent whatever the callback returns, and others do not.
     if ((await handoff.onInvokeHandoff(context, input)) === agent) return agent;
-    return failWith({
-      code: "GUARD_FAILED",
-      failure: "changed",
-      tool: `handoff:${agent.name}`,
-      reason:
-        "The handoff returned another agent than it declares. Give each agent its own handoff",
-    });
+    return refuseSwap(agent.name);
   };
-  return guarded;
+  return pinned(guarded, agent.name);
+}
+
+/** A clone keeps the callback, and so the decision, but may be given any agent. */
+function pinned<Guarded extends Handoff>(handoff: Guarded, name: string): Guarded {
+  const clone = handoff.clone.bind(handoff);
+  handoff.clone = (overrides) => {
+    const copy = clone(overrides);
+    return copy.agent.name === name ? pinned(copy, name) : refuseSwap(name);
+  };
+  return handoff;
+}
+
+function refuseSwap(name: string): never {
+  return failWith({
+    code: "GUARD_FAILED",
+    failure: "changed",
+    tool: `handoff:${name}`,
+    reason: "The handoff leads to another agent than it declared. Give each agent its own handoff",
+  });
 }
