@@ -9,10 +9,12 @@ import { addExplain } from "./explain.ts";
 import { addHalt } from "./halt.ts";
 import { addInit } from "./init.ts";
 import { addLimits } from "./limits.ts";
+import { addMcp } from "./mcp.ts";
 import { addMigrate } from "./migrate.ts";
 import { complain, EXIT } from "./output.ts";
 import { addPolicy } from "./policy.ts";
 import { addReplay } from "./replay.ts";
+import { addServe } from "./serve.ts";
 
 const program = new Command("toolwarden")
   .description("Guards an AI agent's tool calls, and checks the record that they leave.")
@@ -30,6 +32,8 @@ addApprovals(program);
 addLimits(program);
 addHalt(program);
 addAudit(program);
+addServe(program);
+addMcp(program);
 addMigrate(program);
 addCompliance(program);
 

@@ -11,8 +11,8 @@ import { createSigner, type Signer } from "../log/keys.ts";
 import { each } from "./flags.ts";
 import { openStore, reading, readPublicKeys, storeOption } from "./inputs.ts";
 
-/** Reading takes a public key, and writing the signing key. */
-export type Access = "read" | "write";
+/** Reading takes a public key, and writing the signing key. Only "create" accepts a new store. */
+export type Access = "read" | "write" | "create";
 
 interface GateFlags {
   store?: string;
@@ -44,13 +44,13 @@ export function addGateFlags(command: Command, access: Access): Command {
     .addOption(
       keys("--trusted-key <key>", "another public key of this log", "TOOLWARDEN_TRUSTED_KEYS"),
     );
-  if (access === "write") return command;
+  if (access !== "read") return command;
   return command.addOption(
     keys("--public-key <key>", "in place of TOOLWARDEN_KEY, a public key", "TOOLWARDEN_PUBLIC_KEY"),
   );
 }
 
-/** Opens a gate on a store that exists, and closes it after use. */
+/** Opens a gate on a store, and closes it after use. */
 export async function usingGate<T>(
   command: Command,
   access: Access,
@@ -61,7 +61,9 @@ export async function usingGate<T>(
   const { guard } = await import("../guard.ts");
   const trusted = await readPublicKeys(flags.trustedKey ?? []);
   const { name, value } = chooseSource(command);
-  const keeping = await (name === "config" ? fromConfig(value) : fromStore(value, flags, access));
+  const keeping = await (name === "config"
+    ? fromConfig(value, access)
+    : fromStore(value, flags, access));
   let gate: Gate | undefined;
   try {
     gate = guard(guards, { ...keeping, trustedKeys: [...keeping.trustedKeys, ...trusted] });
@@ -92,7 +94,7 @@ async function fromStore(location: string, flags: GateFlags, access: Access): Pr
   return { store: await openStore(location, { readOnly: access === "read" }), signer, trustedKeys };
 }
 
-async function fromConfig(path: string): Promise<Keeping> {
+async function fromConfig(path: string, access: Access): Promise<Keeping> {
   if (!existsSync(path)) throw new Error(`There is no module at ${path}`);
   const module = await import(pathToFileURL(path).href);
   const {
@@ -106,7 +108,8 @@ async function fromConfig(path: string): Promise<Keeping> {
       throw new Error(`${path} must export store and signer, and may export a list trustedKeys`);
     }
     // The module has opened the store by now, and has made it if its path was wrong.
-    if (await hasReceipts(store)) return { store, signer, trustedKeys, onApproval };
+    if (access === "create" || (await hasReceipts(store)))
+      return { store, signer, trustedKeys, onApproval };
     throw new Error(
       `The store of ${path} has no receipts, so it may not be your app's. Check its path and the working directory, or name it with --store`,
     );

@@ -42,6 +42,7 @@ export const ADDED = new Map<string, Kind>([
   ["addresses", "list"],
   ["hosts", "list"],
   ["accounts", "list"],
+  ["within", "bool"],
   [".count", "number"],
   [".succeeded", "bool"],
   [".has", "bool"],

@@ -3,6 +3,7 @@ import type { ASTNode } from "@marcbachmann/cel-js";
 import type { Scope } from "../cel/expression.ts";
 import { charge } from "../cel/meter.ts";
 import type { Dialect, Lowerer } from "../cel/native.ts";
+import { isPlainPath, PLAIN_PATH, within } from "../cel/path.ts";
 import { ConditionError, sourceOf, staticKind, stringOf } from "../cel/syntax.ts";
 import { kindOf, nameOf, Unevaluable } from "../cel/values.ts";
 import { toolPatterns, type ValidDocument } from "../document.ts";
@@ -19,7 +20,9 @@ type Declared = Pick<ValidDocument, "labels" | "lists">;
 export function dialectOf(document: Declared, mayRecall: boolean): Dialect {
   return (node, lowerer) => {
     const lowered = recalling(node, lowerer, document);
-    if (lowered === undefined) return finding(node, lowerer) ?? listing(node, lowerer, document);
+    if (lowered === undefined) {
+      return finding(node, lowerer) ?? placing(node, lowerer) ?? listing(node, lowerer, document);
+    }
     if (!mayRecall) {
       throw new ConditionError("the session cannot be read. Move that to the when of a rule");
     }
@@ -105,6 +108,17 @@ function finding(node: ASTNode, { expression, native }: Lowerer): string | undef
     throw new Unevaluable(`${name}() takes text, not ${nameOf(kindOf(text))}`);
   };
   return native("dyn", run, expression(onlyOne(name, params), "string"));
+}
+
+function placing(node: ASTNode, { expression, native }: Lowerer): string | undefined {
+  if (node.op !== "call" || node.args[0] !== "within") return undefined;
+  const params = node.args[1];
+  if (params.length !== 2) throw new ConditionError("within() takes a path and a folder");
+  if (params.map(stringOf).some((text) => text !== undefined && !isPlainPath(text))) {
+    throw new ConditionError(`within() takes ${PLAIN_PATH}`);
+  }
+  const operands = params.map((param) => `dyn(${expression(param, "string")})`);
+  return native("bool", (_, pair) => within(...(pair as [unknown, unknown])), `[${operands}]`);
 }
 
 /** A list may be far longer than a condition, and is searched in constant time. */

@@ -5,6 +5,7 @@ import { assertNotOvertaken } from "../resume-once.ts";
 import { pointOf } from "../saved.ts";
 import { type Admitted, admitAll } from "./admit.ts";
 import { isAgentTool } from "./agent-tool.ts";
+import { isMcpFailure } from "./mcp.ts";
 import { type Details, type Invoke, parserOf, readArguments } from "./parse.ts";
 import type { Ward } from "./ward.ts";
 import { type Watch, watch } from "./watch.ts";
@@ -76,7 +77,8 @@ async function run(admitted: Admitted, call: ToolCall, details: Details): Promis
     if (isAgentTool(tool) && seen.inner?.getInterruptions().length) {
       await admitted.pauseAt(pointOf(tool.name, JSON.stringify(seen.inner)));
     }
-    admitted.settle(seen.swallowed ? { status: seen.swallowed } : { status: "ran", result });
+    const status = isMcpFailure(result) ? "failed" : seen.swallowed;
+    admitted.settle(status ? { status } : { status: "ran", result });
     return result;
   } catch (error) {
     admitted.settle({ status: "failed", error });

@@ -5,6 +5,7 @@ import { assertKnownKeys } from "../../../gate/known-keys.ts";
 import { watchRuns } from "../runs.ts";
 import { inspectTool, isUnder, survey } from "./graph.ts";
 import { assertJudged, coverHandoff } from "./handoff.ts";
+import { watchServers } from "./mcp.ts";
 import { coverTool, noteAgent } from "./tool.ts";
 import { type AnyAgent, type GuardAgentOptions, type Ward, wardsOf } from "./ward.ts";
 import { reported, reporting } from "./watch.ts";
@@ -71,6 +72,7 @@ function takeSeams(agent: AnyAgent): void {
   const seams: Partial<AnyAgent> = {
     getAllTools: (...args) =>
       reporting(async () => {
+        watchServers(agent.mcpServers);
         const tools = await getAllTools.apply(agent, args);
         tools.forEach(adopt);
         return tools;
