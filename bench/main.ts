@@ -1,13 +1,16 @@
 // Times the built package. `npm run bench -- calls` runs one part.
 import { cpus } from "node:os";
+import { adapters } from "./adapters.ts";
 import { approvals } from "./approvals.ts";
 import { asap } from "./asap.ts";
 import { audit } from "./audit.ts";
 import { calls } from "./calls.ts";
+import { consolePages } from "./console.ts";
 import { limits } from "./limits.ts";
 import { postgres } from "./postgres.ts";
 import { replay } from "./replay.ts";
 import { sessions } from "./sessions.ts";
+import { temporal } from "./temporal.ts";
 
 const parts: Record<string, () => Promise<void>> = {
   calls,
@@ -17,7 +20,10 @@ const parts: Record<string, () => Promise<void>> = {
   postgres,
   replay,
   audit,
+  console: consolePages,
   asap,
+  adapters,
+  temporal,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);

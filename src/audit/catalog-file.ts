@@ -32,6 +32,8 @@ export function openCatalogFile(path?: string): Database.Database {
     db.pragma("locking_mode = EXCLUSIVE");
     db.pragma(`journal_mode = ${path ? "WAL" : "MEMORY"}`);
     db.pragma("synchronous = NORMAL");
+    // Ids are random, so each slice touches pages all over the file. Fewer checkpoints write fewer twice.
+    db.pragma("wal_autocheckpoint = 10000");
     if (db.pragma("user_version", { simple: true }) !== FORMAT) emptyCatalog(db);
     return db;
   } catch (cause) {

@@ -12,6 +12,8 @@ import type { Catalog } from "./catalog.ts";
 export const SLICE = 500;
 
 export class Follower {
+  /** Called when the log no longer starts with what the catalog held. */
+  onOtherLog?: () => void;
   readonly #keys: PublicKey[];
   #last?: { note: string; head: Checkpoint };
   /** The head that the catalog was last brought level with. */
@@ -74,7 +76,10 @@ export class Follower {
     const { size: had, root } = this.catalog.progress;
     const isSameLog =
       had <= (head?.size ?? 0) && (!root || root.equals((await this.#treeOf(had)).root()));
-    if (!isSameLog) this.catalog.empty();
+    if (!isSameLog) {
+      this.catalog.empty();
+      this.onOtherLog?.();
+    }
 
     while (head && this.catalog.progress.size < head.size) {
       if (this.signal.aborted) return;

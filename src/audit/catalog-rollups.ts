@@ -35,12 +35,13 @@ export interface Bucket extends Record<Effect, number> {
 export interface Activity {
   /** Oldest first. The last is still filling. */
   buckets: Bucket[];
-  /** The rules that denied most. One with no id stands for denials that name no rule. */
-  rules: { rule?: string; count: number }[];
+  /** The rules that denied most. An empty id stands for denials that name no rule. */
+  rules: { rule: string; count: number }[];
 }
 
-/** The rule that stands for every halt, since each halt denies under an id of its own. */
+/** These stand in for a rule. Each halt denies under an id of its own, and a rejection under none. */
 export const HALT_RULE = "\0halt";
+export const REJECTION_RULE = "\0rejection";
 
 type Table = "effects" | "denials";
 
@@ -61,7 +62,9 @@ export class Rollups {
     if (effect !== "deny") return;
     const rules = verdicts
       .filter((verdict) => verdict.effect === "deny")
-      .flatMap(({ guard, rules = [] }) => (guard === "halt" ? HALT_RULE : rules));
+      .flatMap(({ guard, rules = [] }) =>
+        guard === "halt" ? HALT_RULE : guard === "approvals" ? REJECTION_RULE : rules,
+      );
     for (const rule of new Set(rules.length > 0 ? rules : [""])) count("denials", rule);
   }
 
@@ -94,7 +97,7 @@ export class Rollups {
       if (bucket) bucket[effect] = count;
     }
     const rules = this.#sql.denials.all(...where);
-    return { buckets, rules: rules.map(([rule, count]) => ({ rule: rule || undefined, count })) };
+    return { buckets, rules: rules.map(([rule, count]) => ({ rule, count })) };
   }
 }
 

@@ -8,7 +8,7 @@ import { EFFECT_NAMES, listPath, number } from "./parts.ts";
 
 const [TOP, FLOOR, HEIGHT] = [10, 210, 236];
 const DAY_MS = 86_400_000;
-const LABELS = 4;
+
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
 const days = new Intl.DateTimeFormat("en-US", { month: "short", day: "numeric", timeZone: "UTC" });
 
@@ -28,7 +28,8 @@ export function totalOf(bucket: Bucket): number {
   return bucket.allow + bucket.ask + bucket.deny + bucket.error;
 }
 
-export function chart(c: Page, buckets: Bucket[], summary: string): Html {
+/** One bar in `every` has a label. */
+export function chart(c: Page, buckets: Bucket[], every: number, summary: string): Html {
   const top = ceiling(Math.max(...buckets.map(totalOf)));
   const y = (n: number): number => FLOOR - ((FLOOR - TOP) * n) / top;
   const x = (i: number): string => `${((100 * i) / buckets.length).toFixed(2)}%`;
@@ -53,10 +54,10 @@ export function chart(c: Page, buckets: Bucket[], summary: string): Html {
       html`<g><title>${nameOf(bucket)}: ${counts.join(", ")}</title>${parts}</g>`
     );
   });
-  const every = Math.ceil(buckets.length / (LABELS + 1));
+
   const ticks = buckets.map(
-    ({ start }, i) =>
-      (buckets.length - 2 - i) % every === 0 &&
+    ({ start, end }, i) =>
+      Math.floor(start / (end - start)) % every === 0 &&
       html`<text x="${x(i + 0.5)}" y="${FLOOR + 20}" text-anchor="middle">${isShort ? isoTime(start).slice(11, 16) : days.format(start)}</text>`,
   );
   return html`<div class="chart"><svg width="100%" height="${HEIGHT}" role="img" aria-label="${summary} The table below has each figure.">${grid}${bars}${ticks}</svg></div>

@@ -4,6 +4,7 @@ import { readReceipt, tenantOf } from "../../audit/catalog.ts";
 import { approvalOf, type Story, storyOf } from "../../audit/story.ts";
 import { type Proven, readProven } from "../../gate/proven.ts";
 import type { StoredEntry } from "../../gate/store.ts";
+import { Damage } from "../../log/checker.ts";
 import { parseCount } from "../../log/checkpoint.ts";
 import type { Receipt } from "../../log/receipt.ts";
 import { seesTenant, type Viewer } from "../context.ts";
@@ -55,7 +56,10 @@ export async function unproven(
   const proven = await keeper
     .head()
     .then((head) => readProven(keeper.store, head, indexes))
-    .catch(() => new Map<number, Proven>());
+    .catch((error: unknown) => {
+      if (error instanceof Damage || error instanceof RangeError) return new Map<number, Proven>();
+      throw error;
+    });
   const doubted = shown.filter(
     ({ index, receipt }) => !isDeepStrictEqual(proven.get(index)?.receipt, receipt),
   );

@@ -8,6 +8,7 @@ import { type Verification, verifyLog } from "../../gate/verify.ts";
 import { Damage } from "../../log/checker.ts";
 import type { Checkpoint } from "../../log/checkpoint.ts";
 import type { Services } from "../context.ts";
+import { warn } from "../warn.ts";
 
 /** How the log and the catalog stand, as a page begins. */
 export interface Footing {
@@ -58,9 +59,13 @@ export class Keeper {
     this.catalog = new Catalog(catalog);
     this.limits = new LimitWatch(store);
     this.#follower = new Follower(store, this.catalog, publicKeys, this.#stop.signal);
-    const tick = (): Promise<void> => this.#follow().then(() => this.#sweep());
-    this.#timer = setInterval(() => this.#job("tick", tick), TICK_MS).unref();
-    this.#job("tick", tick);
+    this.#follower.onOtherLog = () => this.doubt();
+    const tick = (): void => {
+      this.#job("follow", () => this.#follow());
+      this.#sweep();
+    };
+    this.#timer = setInterval(tick, TICK_MS).unref();
+    tick();
     this.verify();
   }
 
@@ -98,11 +103,16 @@ export class Keeper {
     };
   }
 
-  /** Gives a sweep that is due, and the verifying of a small log, the time to end. */
+  /** A small log is swept and verified in less time than it takes to say that it is not. */
   async settle({ head }: Footing): Promise<void> {
-    const sweep = this.#sweep();
     if ((head?.size ?? 0) > NEARLY_LEVEL) return;
-    await briefly(Promise.all([sweep, this.#jobs.get("verify")]));
+    if (!this.verified) this.verify();
+    await briefly(Promise.all([this.#sweep(), this.#jobs.get("verify")]));
+  }
+
+  /** For whoever has seen a sign of damage in a log that passed. */
+  doubt(): void {
+    if (this.verified?.result?.ok) this.verify();
   }
 
   /** Starts to verify the whole log, unless that is under way. */
@@ -137,7 +147,9 @@ export class Keeper {
   }
 
   async #follow(): Promise<void> {
-    this.#fault = await this.#follower.follow().catch((error: unknown) => error);
+    const fault = await this.#follower.follow().catch((error: unknown) => error);
+    if (fault && !this.#fault) warn("The console's index cannot follow the log", fault);
+    this.#fault = fault;
   }
 
   async #sweep(): Promise<void> {

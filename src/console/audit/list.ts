@@ -116,7 +116,7 @@ function form(c: Page, query: Query, faulty?: string): Html {
       ${input("from", "2026-03-01 or 24h")}${input("to", "now")}${input("tool")}${input("principal")}
       <label>Effect<select name="effect"><option value="">Any</option>${effects}</select></label>
     </div>
-    <details ${more.some((name) => name === faulty) && "open"}><summary>More filters</summary>
+    <details ${more.some((name) => name === faulty) && "open"}><summary>By ${more.slice(0, -1).join(", ")} or ${more.at(-1)}</summary>
       <div class="inputs">${more.map((name) => input(name))}</div>
     </details>
     <div class="row">
@@ -139,9 +139,9 @@ function table(c: Page, lines: Line[]): Html {
           : "tool" in receipt && code(receipt.tool);
     const tenant = tenantOf(receipt);
     return html`<tr>
-      <td class="when"><a href="${storyPath(c, index)}">${receipt.time.slice(0, 19).replace("T", " ")}</a></td>
+      <td class="time"><a href="${storyPath(c, index)}">${receipt.time.slice(0, 19).replace("T", " ")}</a></td>
       <td class="event">${eventBadge(receipt)}</td>
-      <td class="what">${subject}</td>
+      <td class="subject">${subject}</td>
       <td class="who">${"principal" in receipt && text(receipt.principal)}</td>
       ${hasTenants && html`<td class="tenant muted">${tenant && text(tenant)}</td>`}
       <td class="upshot muted">${upshot(line)}</td></tr>`;

@@ -1,7 +1,13 @@
 import { html } from "hono/html";
 import { tenantOf } from "../../audit/catalog.ts";
 import { NEARLY } from "../../audit/catalog-limits.ts";
-import { type Activity, HALT_RULE, RANGES, type Range } from "../../audit/catalog-rollups.ts";
+import {
+  type Activity,
+  HALT_RULE,
+  RANGES,
+  type Range,
+  REJECTION_RULE,
+} from "../../audit/catalog-rollups.ts";
 import { EFFECTS } from "../../audit/filter.ts";
 import type { Gate } from "../../gate/gate.ts";
 import type { Halt } from "../../gate/halts.ts";
@@ -23,12 +29,17 @@ import {
   warnings,
 } from "./parts.ts";
 
-const NAMES: Record<Range, string> = {
-  hour: "hour",
-  day: "24 hours",
-  week: "7 days",
-  month: "30 days",
-  year: "year",
+const CHARTS: Record<Range, { name: string; labelEvery: number }> = {
+  hour: { name: "hour", labelEvery: 5 },
+  day: { name: "24 hours", labelEvery: 6 },
+  week: { name: "7 days", labelEvery: 8 },
+  month: { name: "30 days", labelEvery: 7 },
+  year: { name: "year", labelEvery: 13 },
+};
+const NO_RULE: Record<string, string> = {
+  [HALT_RULE]: "Halts",
+  [REJECTION_RULE]: "Rejections by approvers",
+  "": "No rule allows it, or a guard named none",
 };
 const MAX_HALTS = 20;
 
@@ -49,9 +60,8 @@ export async function overviewPage(c: Page, keeper: Keeper, gate: Gate): Promise
   const ranges = Object.keys(RANGES).map(
     (each) => html`<a href="?range=${each}" aria-current="${String(each === range)}">${each}</a>`,
   );
-  // With no signed head, the gate can vouch for no halt.
-  const halts =
-    footing.damage && !footing.head ? undefined : await gate.halts().catch(() => undefined);
+  // A damaged log must not take down the page that says so.
+  const halts = await gate.halts().catch(() => undefined);
   return page(
     c,
     { title: "Overview", tab: "overview" },
@@ -80,10 +90,10 @@ function decisions(c: Page, { buckets }: Activity, range: Range, from: string): 
     (effect) =>
       html`<a href="${listPath(c, { effect, from })}"><span>${swatch(effect)}${EFFECT_NAMES[effect]}</span> <b>${number(sum(effect))}</b></a>`,
   );
-  const title = `Decisions in the last ${NAMES[range]}`;
+  const title = `Decisions in the last ${CHARTS[range].name}`;
   const summary = `${title}: ${EFFECTS.map((effect) => `${EFFECT_NAMES[effect]} ${number(sum(effect))}`).join(", ")}.`;
   const drawn = buckets.some(totalOf)
-    ? chart(c, buckets, summary)
+    ? chart(c, buckets, CHARTS[range].labelEvery, summary)
     : html`<p class="muted blank">No call was decided in this time.</p>`;
   return html`<section class="card"><div class="row spread"><h2>${title}</h2><span class="muted small">since ${moment(from)}</span></div>
     <div class="tiles">${tiles}</div>${drawn}</section>`;
@@ -91,10 +101,9 @@ function decisions(c: Page, { buckets }: Activity, range: Range, from: string): 
 
 function rules(c: Page, { rules: top }: Activity, from: string): Html {
   const items = top.map(({ rule, count: denied }) => {
-    const name =
-      rule === undefined || rule === HALT_RULE
-        ? html`<span>${rule ? "Halts" : "No rule named, as when none allows the call"}</span>`
-        : html`<a href="${listPath(c, { rule, effect: "deny", from })}">${code(rule)}</a>`;
+    const name = Object.hasOwn(NO_RULE, rule)
+      ? html`<span>${NO_RULE[rule]}</span>`
+      : html`<a href="${listPath(c, { rule, effect: "deny", from })}">${code(rule)}</a>`;
     return html`<li><div class="pair">${name}<b>${number(denied)}</b></div>${bar(denied / (top[0]?.count ?? 1), "deny")}</li>`;
   });
   return items.length > 0
@@ -116,7 +125,7 @@ async function limits(c: Page, { limits: watch, store, catalog }: Keeper): Promi
   const items = standings.flatMap(({ id, used, max, share, window, index, tenant }) => {
     const { receipt } = lines.find((line) => line.index === index) ?? {};
     if (receipt?.kind !== "decision" || !seesTenant(c.var.viewer, tenantOf(receipt))) return [];
-    const period = typeof window === "string" ? `in ${window}` : `this ${window.calendar}`;
+    const period = typeof window === "string" ? `in the last ${window}` : `this ${window.calendar}`;
     return html`<li><div class="pair"><span>${code(id)}${scopeFor(c) === "all" && tenant && html` <span class="muted small">${text(tenant)}</span>`}</span>
       <b>${share >= 1 ? "Spent" : `${Math.floor(share * 100)}%`}</b></div>${bar(share, share >= 1 ? "deny" : "ask")}
       <p class="muted small">${amount(used)} of ${amount(max)} ${period} · <a href="${storyPath(c, index)}">last charged${receipt.principal && html` for ${text(receipt.principal)}`}</a></p></li>`;

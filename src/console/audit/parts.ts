@@ -97,14 +97,14 @@ export function upshot({ receipt, outcome }: Line): Html {
   const causes = receipt.verdicts
     .filter(({ effect }) => effect === receipt.effect)
     .map(({ guard, rules }) => {
-      if (guard === "halt") return "A halt";
-      if (guard === "approvals") return "Rejected by an approver";
+      if (guard === "halt") return html`A halt`;
+      if (guard === "approvals") return html`Rejected by an approver`;
       return rules ? joined(rules.map(code)) : html`${text(guard)}, with no rule`;
     });
   return joined(causes);
 }
 
-export function joined(parts: (Html | string)[]): Html {
+export function joined(parts: (Html | undefined)[]): Html {
   return html`${parts.map((part, i) => [i > 0 && ", ", part])}`;
 }
 

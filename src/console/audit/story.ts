@@ -33,6 +33,7 @@ export async function storyPage(c: Page, keeper: Keeper, name: string): Promise<
   if (!story) return absent(c, footing.behind);
   const doubted = await unproven(keeper, story.steps);
   const isAltered = story.steps.some(({ state }) => state === "altered");
+  if (doubted.size > 0 || isAltered) keeper.doubt();
   const { request, subject } = story;
   const { receipt } = request ?? subject;
   const title = "tool" in receipt ? receipt.tool : TITLES[receipt.kind as keyof typeof TITLES];
@@ -118,12 +119,14 @@ function ending({ use, outcome, request, steps }: Found, now: number): string | 
 
 function stepItem(c: Page, step: Step, isFirst: boolean, isDoubted: boolean): Html {
   const { index, receipt, details, state } = step;
-  const remark = receipt.kind === "decision" ? details?.reason : details?.comment;
+  // A later call repeats the request's reason, unless it was denied.
+  const hasReason = receipt.kind === "decision" && (isFirst || receipt.effect === "deny");
+  const remark = hasReason ? details?.reason : details?.comment;
   return html`<li><div class="row">${eventBadge(receipt)}<span class="muted small">${moment(receipt.time)}</span>
       ${isDoubted && html`<span class="tag bad">not in the signed log</span>`}
       ${state === "altered" && html`<span class="tag bad">details changed</span>`}
       ${state === "erased" && html`<span class="tag">details erased</span>`}
-      <a class="small proof" href="${storyPath(c, index)}/proof">Proof of #${index}</a></div>
+      <a class="small proof" href="${storyPath(c, index)}/proof">Proof<span> of #${index}</span></a></div>
     ${telling(c, step, isFirst)}${remark && html`<blockquote>${text(remark)}</blockquote>`}</li>`;
 }
 
@@ -173,7 +176,7 @@ function verdictLine(
   );
   const shown = Object.entries(evidence ?? {}).map(([name, id]) => html`${text(name)} ${code(id)}`);
   return html`<p><b>${text(guard)}</b> ${shadow ? `is not enforced, and would have ${VERBS[shadow]}` : VERBS[effect]}${
-    named && html` by ${joined(named)}`
+    named && html` under ${joined(named)}`
   }.${limits && html` It counts towards ${joined(limits.map(code))}.`}${shown.length > 0 && html` Evidence: ${joined(shown)}.`}</p>`;
 }
 
@@ -221,7 +224,7 @@ function proofCard(c: Page, { index, receipt, state }: Step): Html {
   return card(
     `Proof of receipt #${index}`,
     html`<p class="muted small">${code(receipt.id)}</p>
-    <div class="row"><a class="button primary" href="${path}">Download proof</a>${
+    <div class="row downloads"><a class="button primary" href="${path}">Download proof</a>${
       state === "kept" && html`<a class="button" href="${path}?details=1">With details</a>`
     }</div>
     <p class="muted small">Anyone can check it offline with the public key:</p>

@@ -19,9 +19,9 @@ h1 code { font-size: 0.95em; }
 .chip:hover { background: var(--line); }
 .ledger { padding-block: 0.5rem; font-size: 0.875rem; }
 .ledger td { vertical-align: baseline; overflow: clip; }
-.ledger td:is(.what, .who, .tenant, .upshot) { max-width: 18rem; }
-.ledger .when { white-space: nowrap; font-variant-numeric: tabular-nums; overflow: visible; }
-.ledger .when a:not(:hover) { text-decoration: none; }
+.ledger td:is(.subject, .who, .tenant, .upshot) { max-width: 18rem; }
+.ledger .time { white-space: nowrap; font-variant-numeric: tabular-nums; overflow: visible; }
+.ledger .time a:not(:hover) { text-decoration: none; }
 .pager { justify-content: flex-end; }
 
 .steps, .earlier, .ranked { padding: 0; list-style: none; }
@@ -34,6 +34,7 @@ h1 code { font-size: 0.95em; }
 .steps > .open { color: var(--muted); }
 .steps > .open::before { background: none; }
 .steps .proof { margin-left: auto; }
+.downloads .button { flex: 1; padding: 0 0.6rem; }
 .steps blockquote, .said { margin-inline: 0; margin-bottom: 0; padding: 0.4rem 0.75rem; border-radius: 8px; background: var(--sunk); overflow: clip; }
 .command { padding: 0.5rem 0.75rem; border-radius: 8px; background: var(--sunk); font-size: 0.85rem; }
 .earlier li { display: grid; grid-template-columns: 6rem minmax(0, 1fr) auto; gap: 0 0.75rem; align-items: baseline; justify-items: start; padding: 0.45rem 0; }
@@ -77,17 +78,20 @@ h1 code { font-size: 0.95em; }
   .ledger tbody tr { position: relative; display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0.1rem 0.75rem; padding: 0.65rem 0; }
   .ledger tbody tr + tr { border-top: 1px solid var(--line); }
   .ledger tbody td { padding: 0; border: 0; }
-  .ledger .what { grid-area: 1 / 1; font-weight: 600; }
+  .ledger .subject { grid-area: 1 / 1; font-weight: 600; }
   .ledger .event { grid-area: 1 / 2; text-align: right; }
   .ledger .who { grid-area: 2 / 1; }
-  .ledger .when { grid-area: 2 / 2; }
-  .ledger .when a::after { content: ""; position: absolute; inset: 0; }
+  .ledger .time { grid-area: 2 / 2; }
+  .ledger .time a::after { content: ""; position: absolute; inset: 0; }
   .ledger .upshot { grid-area: 3 / 1; }
   .ledger .tenant { grid-area: 3 / 2; max-width: 9rem; justify-self: end; }
 }
 @media (max-width: 40rem) {
   .filters .inputs, .tiles { grid-template-columns: repeat(2, minmax(0, 1fr)); }
   .filters .inputs :is(input, select) { font-size: 1rem; }
+  .steps .proof span { position: absolute; clip-path: inset(50%); width: 1px; height: 1px; overflow: hidden; }
+  .steps .row { gap: 0.25rem 0.5rem; }
+  .steps .row .small { font-size: 0.78rem; }
   .earlier li { grid-template-columns: 6rem minmax(0, 1fr); }
   .earlier li > :last-child { grid-column: 2; }
 }
