@@ -9,7 +9,8 @@ import { openStore, readPublicKeys } from "./inputs.ts";
 import { addGateFlags, usingGate } from "./open-gate.ts";
 import { say } from "./output.ts";
 
-interface ServeFlags extends Pick<ConsoleOptions, "origin" | "auditorRole" | "addressHeader"> {
+interface ServeFlags
+  extends Pick<ConsoleOptions, "origin" | "auditorRole" | "addressHeader" | "catalog"> {
   port: number;
   host: string;
   link?: string[];
@@ -44,6 +45,7 @@ export function addServe(program: Command): void {
     .addOption(flag("--origin <url>", "the https address of the proxy in front"))
     .addOption(flag("--address-header <name>", "where that proxy names the client"))
     .addOption(flag("--auditor-role <role>", 'opens the audit pages (default: "auditor")'))
+    .addOption(flag("--catalog <file>", "keeps the audit pages' index between starts"))
     .option("--link <person>", `print a one-time link, as for ${PERSON}; repeatable`, each)
     .action(serve);
   for (const [name, description] of Object.entries(OIDC_FLAGS)) {
@@ -59,7 +61,7 @@ export function addServe(program: Command): void {
 }
 
 async function serve(flags: ServeFlags, command: Command): Promise<void> {
-  const { host, origin, auditorRole, addressHeader } = flags;
+  const { host, origin, auditorRole, addressHeader, catalog } = flags;
   const oidc = oidcOf(flags);
   const people = (flags.link ?? []).map(personFrom);
   if (oidc && people.length > 0) throw new Error("Links are off with OIDC. Leave --link out");
@@ -71,7 +73,8 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   const { createConsole, createLink, listen } = await import("../console/index.ts");
   await usingStore(command, async (keeping) => {
     const secret = process.env.TOOLWARDEN_CONSOLE_SECRET;
-    const app = createConsole({ ...keeping, oidc, origin, auditorRole, addressHeader, secret });
+    const settings = { oidc, origin, auditorRole, addressHeader, catalog, secret };
+    const app = createConsole({ ...keeping, ...settings });
     const server = await listen(app, flags).catch((cause: NodeJS.ErrnoException) => {
       if (cause.code !== "EADDRINUSE") throw cause;
       throw new Error(`Port ${flags.port} is taken. Choose another with --port`, { cause });

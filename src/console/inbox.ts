@@ -21,7 +21,7 @@ export async function inbox(c: Page, gate: Gate): Promise<Response> {
     ${hasMore && notice("plain", `These are the ${MAX_LISTED} that expire first. More appear as you decide.`)}`;
   const body = html`<div class="heading">
       <h1>Inbox</h1>
-      <p id="total" class="muted" role="status" data-live>${listed.length > 0 ? `${total} waiting for you, the most urgent first` : "No requests"}</p>
+      <p id="total" class="muted" role="status" data-live>${listed.length > 0 ? `${total} for you, most urgent first` : "No requests"}</p>
     </div>
     <div id="requests" class="stack" data-live>${listed.length > 0 ? list : nothing(c)}</div>`;
   const title = listed.length > 0 ? `(${listed.length}${hasMore ? "+" : ""}) Inbox` : "Inbox";

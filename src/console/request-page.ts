@@ -82,7 +82,7 @@ export function requestPage(c: Page, standing: Standing, before?: Html, draft?: 
     ${draft && html`<div role="alert">${notice("bad", draft.fault)}</div>`}
     <div class="columns request">
       <div class="stack">${warning}${why(approval)}${call}${before}</div>
-      <form class="card decide" method="post" action="${here}" aria-label="Decision">
+      <form id="decision" class="card decide" method="post" action="${here}" aria-label="Decision">
         <h2>Decision</h2>
         ${tally(c, standing)}
         ${hasForm && warning}
@@ -95,7 +95,7 @@ export function requestPage(c: Page, standing: Standing, before?: Html, draft?: 
         ${standing.hasVoted && html`<a class="button" href="${c.var.base}/">Back to the inbox</a>`}
       </form>
     </div>
-    <p class="muted small">Request ${code(id)} · <a href="${here}/text">As plain text</a></p>`;
+    <p class="muted small">Request ${code(id)} · <a href="${here}/text">As&nbsp;plain&nbsp;text</a></p>`;
 }
 
 function why({ terms }: Approval): Html | false {

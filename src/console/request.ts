@@ -57,7 +57,7 @@ export function requests(gate: Gate, find: FindStanding, audit: AuditPages): Hon
       const fault = "The store did not confirm your vote. If it is not listed here, try again.";
       return show(c, { comment, fault }, 503);
     }
-    return c.redirect(`${c.var.base}/requests/${id}`, 303);
+    return c.redirect(`${c.var.base}/requests/${id}#decision`, 303);
   });
 
   return app;

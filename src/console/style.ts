@@ -32,7 +32,6 @@ mark {
   color: var(--bad); background: var(--bad-bg); border: 1px solid; unicode-bidi: isolate;
   white-space: nowrap;
 }
-.break::after { content: "↵"; color: var(--muted); }
 .muted { color: var(--muted); }
 .small { font-size: 0.85rem; }
 .unseen, .skip:not(:focus) { position: absolute; clip-path: inset(50%); width: 1px; height: 1px; overflow: hidden; }
@@ -94,6 +93,7 @@ th, td { padding: 0.55rem 0.75rem 0.55rem 0; text-align: left; vertical-align: t
 th { color: var(--muted); font-size: 0.8rem; font-weight: 550; }
 td { border-top: 1px solid var(--line); }
 .fields > div { display: grid; grid-template-columns: 6.5rem minmax(0, 1fr); gap: 0.75rem; padding: 0.25rem 0; }
+.fields dl.value > div:has(> dt) { padding: 0; border: 0; }
 .fields > div > dt { color: var(--muted); }
 
 dl.value div:has(> dt) { display: grid; grid-template-columns: minmax(5rem, 28%) minmax(0, 1fr); gap: 0 1rem; padding: 0.45rem 0; }
@@ -104,6 +104,7 @@ dl.value > div + div { border-top: 1px solid var(--line); }
 dl.value div.nest:has(> dt) { display: block; }
 .nest > dd { margin-top: 0.2rem; padding-left: 0.9rem; border-left: 2px solid var(--line); }
 dl.value .nest div:has(> dt) { padding: 0.15rem 0; }
+dl.value .nest .nest .nest .nest div:has(> dt) { grid-template-columns: minmax(0, 2fr) minmax(0, 1fr); }
 .string, .literal { font: 0.9rem/1.6 var(--mono); }
 .string::before, .string::after { content: '"'; color: var(--muted); }
 .literal { color: var(--accent); font-weight: 600; }
@@ -124,7 +125,7 @@ dl.value .nest div:has(> dt) { padding: 0.15rem 0; }
 .glimpse { margin-top: 0.3rem; }
 .glimpse dl.value { display: contents; }
 .glimpse dl.value > div:has(> dt) { display: flex; gap: 0.4rem; align-items: baseline; padding: 0; border: 0; font-size: 0.85rem; }
-.glimpse dt { flex: none; max-width: 50%; }
+.glimpse dt { flex: none; max-width: 12rem; }
 .glimpse :is(.string, .literal) { font-size: 0.82rem; }
 .glimpse { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0.1rem 1.1rem; }
 .pips { white-space: nowrap; font-weight: 550; }
@@ -133,7 +134,7 @@ dl.value .nest div:has(> dt) { padding: 0.15rem 0; }
 .back { justify-self: start; padding-block: 0.15rem; text-decoration: none; }
 .why { padding-left: 0.8rem; border-left: 3px solid var(--warn); }
 .prose .string { font: inherit; }
-.decide { position: sticky; top: 1rem; max-height: calc(100vh - 2rem); overflow-y: auto; }
+.decide { scroll-margin-top: 16rem; position: sticky; top: 1rem; max-height: calc(100vh - 2rem); overflow-y: auto; }
 .decide .stack { gap: 0.75rem; }
 .decide textarea { margin-top: 0.25rem; }
 .decide > .button { width: 100%; }
@@ -152,6 +153,7 @@ dl.value .nest div:has(> dt) { padding: 0.15rem 0; }
   .top > div { gap: 0 1rem; }
   .inbox > li { grid-template-columns: minmax(0, 1fr); padding: 1rem; }
   .when { display: flex; flex-wrap: wrap; align-items: center; gap: 0.25rem 0.75rem; }
+  dl.value div:has(> dt):has(> dd > .long) { display: block; }
   .top nav { order: 1; width: 100%; }
   main { padding-top: 1.25rem; }
   .card:not(.inbox, .alone, .empty) { padding: 1rem; }

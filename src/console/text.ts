@@ -4,8 +4,8 @@ import { printable } from "../gate/plain-text.ts";
 import type { Html } from "./context.ts";
 
 const NOT_PLAIN = /([^\x20-\x7e])/u;
-/** Spaces that are not the space, blank braille, and halves of a character. */
-const BLANK = /[\p{Zs}\p{Cs}\u2800\ufffc]/u;
+/** Spaces that are not the space, halves of a character, blanks, and our own sign for a new line. */
+const BLANK = /[\p{Zs}\p{Cs}\u2800\ufffc↵]/u;
 
 export function isHidden(char: string): boolean {
   return char !== " " && (BLANK.test(char) || printable(char) !== char);
@@ -14,7 +14,7 @@ export function isHidden(char: string): boolean {
 /** It cannot reorder its neighbours, and each invisible character stands as its code. */
 export function text(value: string | undefined): Html {
   const parts = (value ?? "").split(NOT_PLAIN).map((part, i) => {
-    if (part === "\n") return raw('<span class="break"></span>\n');
+    if (part === "\n") return "↵\n";
     if (i % 2 === 0 || !isHidden(part)) return part;
     const code = part.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
     return raw(`<mark>U+${code}</mark>`);

@@ -3,7 +3,7 @@ import { html } from "hono/html";
 import { MASK } from "../gate/details.ts";
 import type { Details } from "../log/receipt.ts";
 import type { Html } from "./context.ts";
-import { count, text } from "./text.ts";
+import { count, isHidden, text } from "./text.ts";
 
 export interface ValueOptions {
   /** The value's JSON Pointer within its details, such as "/args". */
@@ -21,6 +21,8 @@ type Entry = [key: string, value: unknown];
 const ROW = 100;
 const ROOM = 200_000;
 const MAX_KEY = 2000;
+const MAX_MARKS = 2000;
+const LEAST_MARKS = 5;
 const MAX_GLIMPSE = 60;
 const FOLD = 1200;
 /** Below this, rows are named by their path, since there is no width left to indent. */
@@ -34,11 +36,22 @@ export function value(data: unknown, options: ValueOptions): Html {
     return html`<a class="cut" href="${options.whole}">${count(n, `more ${noun}`)} not shown here</a>`;
   };
 
-  function words(string: string, room: number): Html {
-    const shown = string.slice(0, room);
-    const rest = string.length > room && cut(string.length - room, "character");
+  // Marks and paths take more of a page than the characters behind them, so they are counted too.
+  let marks = MAX_MARKS;
+  let paths = ROOM;
+
+  /** The text that fits, and what is to be said after it. */
+  function words(string: string, room: number): [shown: Html, notes: Html] {
+    let end = 0;
+    marks = Math.max(marks, LEAST_MARKS);
+    for (const char of string) {
+      if (end >= room || (char !== "\n" && isHidden(char) && marks-- === 0)) break;
+      end += char.length;
+    }
+    const shown = string.slice(0, end);
+    const rest = end < string.length && html` ${cut(string.length - end, "character")}`;
     const doubt = LOOKALIKE.test(shown) && html` <span class="tag warn">mixed alphabets</span>`;
-    return html`${text(shown)}${rest}${doubt}`;
+    return [text(shown), html`${rest}${doubt}`];
   }
 
   function leaf(part: unknown, at: string, room: number): Html {
@@ -50,12 +63,17 @@ export function value(data: unknown, options: ValueOptions): Html {
     }
     if (typeof part !== "string") return html`<span class="literal">${String(part)}</span>`;
     if (type) {
-      return html`<span class="literal">${words(part, room)}</span> <span class="tag">${type}</span>`;
+      const exact =
+        type === "date"
+          ? part.replace(/(T00:00:00)?(\.000)?Z$/, " UTC").replace(/T(?=\d)/, " ")
+          : part;
+      return html`<span class="literal">${words(exact, room)}</span> <span class="tag">${type}</span>`;
     }
-    const quoted = html`<span class="string">${words(part, room)}</span>`;
-    if (part.length <= FOLD && part.split("\n", 21).length <= 20) return quoted;
+    const [shown, notes] = words(part, room);
+    const quoted = html`<span class="string">${shown}</span>`;
+    if (part.length <= FOLD && part.split("\n", 21).length <= 20) return html`${quoted}${notes}`;
     return html`<div class="long" tabindex="0">${quoted}</div>
-      <span class="tag">${count(part.length, "character")}, scroll to read</span>`;
+      <span class="muted small">${count(part.length, "character")} in all</span>${notes}`;
   }
 
   function rows(parent: object, at: string, room: number, depth: number, path?: Html): Html[] {
@@ -72,17 +90,24 @@ export function value(data: unknown, options: ValueOptions): Html {
         ? html`<span class="muted">#${Number(key) + 1}</span>`
         : key === ""
           ? html`<span class="tag">no name</span>`
-          : words(key, Math.min(own, MAX_KEY));
+          : html`${words(key, Math.min(own, MAX_KEY))}`;
       const name = path ? html`${path} <span class="muted">›</span> ${step}` : step;
       if (!hasParts(part)) {
         return html`<div><dt>${name}</dt><dd>${leaf(part, pointer, own)}</dd></div>`;
       }
-      if (depth >= MAX_INDENT) return rows(part, pointer, own - ROW, depth + 1, name);
+      if (depth >= MAX_INDENT) {
+        const { length } = Object.keys(part);
+        const cost = String(name).length * length;
+        if (cost > paths)
+          return html`<div><dt>${name}</dt><dd>${cut(length, nounFor(part))}</dd></div>`;
+        paths -= cost;
+        return rows(part, pointer, own - ROW, depth + 1, name);
+      }
       const inner = rows(part, pointer, own - ROW, depth + 1);
       return html`<div class="nest"><dt>${name}</dt><dd><dl>${inner}</dl></dd></div>`;
     });
     if (all.length === shown.length) return laid;
-    const rest = cut(all.length - shown.length, isList ? "item" : "field");
+    const rest = cut(all.length - shown.length, nounFor(parent));
     return [...laid, html`<div><dt>${path} …</dt><dd>${rest}</dd></div>`];
   }
 
@@ -104,6 +129,10 @@ export function glimpse(data: unknown, options: Pick<ValueOptions, "at" | "types
   return html`<div class="glimpse">${shown.length > 0 && value(Object.fromEntries(shown), { ...options, whole: "" })}${
     rest > 0 && html`<span class="muted small">+ ${count(rest, "more field")}</span>`
   }</div>`;
+}
+
+function nounFor(parent: object): string {
+  return Array.isArray(parent) ? "item" : "field";
 }
 
 function hasParts(part: unknown): part is object {

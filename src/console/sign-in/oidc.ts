@@ -46,6 +46,7 @@ export class Oidc {
     const signed = tokens.claims() as client.IDToken;
     const { idClaim, rolesClaim = "roles", tenantClaim, attributes = [] } = this.options;
     const wanted = [idClaim, rolesClaim, tenantClaim ?? [], attributes].flat();
+    if (idClaim === "email") wanted.push("email_verified");
     const isShort = wanted.some((name) => claim(signed, name) === undefined);
     const more =
       isShort && config.serverMetadata().userinfo_endpoint

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { Hono } from "hono";
 import { html } from "hono/html";
 import { timingSafeEqual } from "hono/utils/buffer";
+import { GuardError } from "../../gate/errors.ts";
 import { parsePublicKey } from "../../log/keys.ts";
 import type { Env, Html, Page, Person, Viewer } from "../context.ts";
 import { message } from "../layout.ts";
@@ -104,7 +105,7 @@ export function signIn(options: ConsoleOptions): Hono<Env> {
       const { url, method, headers } = c.req.raw;
       const found = await authenticate(new Request(url, { method, headers }));
       if (!found) return undefined;
-      const person = checkPerson("what authenticate() gives", found);
+      const person = vouchedFor(found);
       return { person, holder: JSON.stringify([person.id, person.tenant]) };
     }
     const held = await pass.get(c);
@@ -134,6 +135,15 @@ export function signIn(options: ConsoleOptions): Hono<Env> {
   });
 
   return app;
+}
+
+/** As one of our own errors, whose message the server's log may quote. */
+function vouchedFor(found: unknown): Person {
+  try {
+    return checkPerson("what authenticate() gives", found);
+  } catch (cause) {
+    throw new GuardError("identify", (cause as TypeError).message, { cause });
+  }
 }
 
 function stranger(c: Page, via: Viewer["via"]): Answer {
