@@ -104,7 +104,7 @@ function rules(c: Page, { rules: top }: Activity, from: string): Html {
     const name = Object.hasOwn(NO_RULE, rule)
       ? html`<span>${NO_RULE[rule]}</span>`
       : html`<a href="${listPath(c, { rule, effect: "deny", from })}">${code(rule)}</a>`;
-    return html`<li><div class="pair">${name}<b>${number(denied)}</b></div>${bar(denied / (top[0]?.count ?? 1), "deny")}</li>`;
+    return html`<li><div class="pair">${name} <b>${number(denied)}</b></div>${bar(denied / (top[0]?.count ?? 1), "deny")}</li>`;
   });
   return items.length > 0
     ? html`<ol class="ranked">${items}</ol>`
