@@ -120,12 +120,14 @@ export async function seed(path: string, signer: Signer): Promise<void> {
       ) {
         now += (5 + roll(30)) * MINUTE;
         const kind = roll(20);
-        const teller = 1 + roll(3);
+        // Others work the last day, so that no limit stops the requests that are left waiting.
+        const first = now > end - 30 * HOUR ? 5 : 1;
+        const teller = first + roll(3);
         if (kind < 8) await decide(await pay(teller, 80 + roll(4200)));
         else if (kind < 10) await decide(await pay(teller, 5100 + roll(28_000)));
         else if (kind < 11)
           await decide(await pay(teller, 900 + roll(3000), { iban: STRANGE_IBAN }));
-        else await decide(await refund(1 + roll(2), 10 + roll(kind < 17 ? 230 : 900)));
+        else await decide(await refund(first + roll(2), 10 + roll(kind < 17 ? 230 : 900)));
       }
     }
 

@@ -47,17 +47,21 @@ export function requests(gate: Gate, find: FindStanding, audit: AuditPages): Hon
       return show(c, { comment, fault }, 400);
     }
     const { person: approver, via } = c.var.viewer;
+    const done = `${c.var.base}/requests/${id}#decision`;
     try {
       await gate.approvals[vote](id, { approver, via, comment: comment || undefined });
     } catch (error) {
       if (error instanceof VoteRefusedError) {
+        // A double click sends the same vote twice.
+        const own = (await look(c))?.approval.votes.find((each) => each.approver === approver.id);
+        if (own?.vote === vote && (own.comment ?? "") === comment) return c.redirect(done, 303);
         return show(c, { comment, fault: `This vote was not recorded. ${error.message}.` }, 409);
       }
       warn("The console could not record a vote", error);
       const fault = "The store did not confirm your vote. If it is not listed here, try again.";
       return show(c, { comment, fault }, 503);
     }
-    return c.redirect(`${c.var.base}/requests/${id}#decision`, 303);
+    return c.redirect(done, 303);
   });
 
   return app;

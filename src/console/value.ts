@@ -73,7 +73,7 @@ export function value(data: unknown, options: ValueOptions): Html {
     const quoted = html`<span class="string">${shown}</span>`;
     if (part.length <= FOLD && part.split("\n", 21).length <= 20) return html`${quoted}${notes}`;
     return html`<div class="long" tabindex="0">${quoted}</div>
-      <span class="muted small">${count(part.length, "character")} in all</span>${notes}`;
+      <span class="muted small">${count(part.length, "character")}, in a box that scrolls</span>${notes}`;
   }
 
   function rows(parent: object, at: string, room: number, depth: number, path?: Html): Html[] {

@@ -60,7 +60,8 @@ test("a vote that is not taken says why, and gives the comment back", async () =
     status: 503,
     body: expect.stringContaining(kept),
   });
-  await one.post(path, ballot);
+  const doubleClick = await Promise.all([one.post(path, ballot), one.post(path, ballot)]);
+  expect(doubleClick).toMatchObject([{ status: 303 }, { status: 303 }]);
   const late = await two.post(path, ballot);
   expect(late).toMatchObject({ status: 409, body: expect.stringContaining(kept) });
   expect(late.body).toContain("it is rejected");
