@@ -297,3 +297,24 @@ test("resumeRun says what is wrong with its input", async () => {
   await expect(resume("{")).rejects.toThrow("state.toString()");
   await expect(resume(state, { gate: durable().gate })).rejects.toThrow("not in the store");
 });
+
+test.each([
+  [true, undefined],
+  [true, {}],
+  [false, undefined],
+])(
+  "a call that no longer needs its request runs once (approved: %s, nested: %j)",
+  async (isApproved, nest) => {
+    let isNight = true;
+    const facts = { transfer: () => ({ isNight }) };
+    const ask = { when: "facts.isNight" };
+    const { start, resume, approve, paid, pending } = await bank(false, { nest, facts, ask });
+    const first = await start();
+    if (isApproved) await approve(first);
+    isNight = false;
+    const saved = first.state.toString();
+    await Promise.allSettled([saved, saved].map((each) => resume(each)));
+    expect([paid, await pending()]).toEqual([[5000], []]);
+    expect(await codeOf(resume(saved))).toBe("RUN_ALREADY_RESUMED");
+  },
+);

@@ -12,7 +12,7 @@ import {
 } from "@openai/agents";
 import { refusalText } from "../../gate/approvals/text.ts";
 import type { AnyAgent } from "./agent/ward.ts";
-import { alreadyResumed, type Desk, findRequest, noteResume } from "./resume-once.ts";
+import { alreadyResumed, type Desk, findRequest, isTaken, noteResume } from "./resume-once.ts";
 import { watchRuns } from "./runs.ts";
 import { type AnyState, isFor, readSaved } from "./saved.ts";
 
@@ -64,7 +64,7 @@ export async function resumeRun(
     const own = waits.filter((wait) => isFor(item, wait));
     const ids = [...new Set(own.flatMap((wait) => wait.approvals))];
     const requests = await Promise.all(ids.map(async (id) => (await findRequest(gates, id))[1]));
-    if (requests.some(({ status }) => status === "used")) throw alreadyResumed();
+    if (requests.some(isTaken)) throw alreadyResumed();
 
     const refusal = requests.map(refusalText).find((message) => message !== undefined);
     if (refusal) state.reject(item, { message: refusal });

@@ -43,6 +43,8 @@ export interface Approval extends ApprovalRef {
   /** Each must be met. `votes` counts the approvals that it has so far. */
   terms: (AskedTerms & { votes: number })[];
   votes: CastVote[];
+  /** The comment with which it was withdrawn. */
+  withdrawal?: string;
   /** Its details are erased, so nobody can vote on it. */
   erased?: true;
 }
@@ -94,6 +96,8 @@ export function viewOf(request: Request, now: number): Approval {
     reason: details?.reason,
     terms: termsOf(request).map((terms, i) => ({ ...terms, votes: tally.count(i) })),
     votes: votesOf(request),
+    withdrawal: request.history.find(({ receipt }) => receipt.kind === "withdrawal")?.details
+      ?.comment,
     erased: details ? undefined : true,
   };
 }

@@ -4,7 +4,7 @@ import type { FunctionTool, RunContext } from "@openai/agents";
 import type { BoundTool } from "../../../gate/gate.ts";
 import type { OuterAttempt } from "../../../gate/outer.ts";
 import { chainOf } from "../marks.ts";
-import { assertFirstResume } from "../resume-once.ts";
+import { assertFirstResume, retireRequests } from "../resume-once.ts";
 import { currentRun, type Run } from "../runs.ts";
 import { isFor, pointOf } from "../saved.ts";
 import { isAgentTool } from "./agent-tool.ts";
@@ -62,7 +62,9 @@ function frontOf(original: FunctionTool, invoke: Invoke, own: NeedsApproval): Ne
       unparsed: chain ? undefined : read.unparsed,
       continues,
     };
-    const approvals = await openRequests(gates, read.args, attempt);
+    const { approvals, isFree } = await openRequests(gates, read.args, attempt);
+    // The requests of an agent's tool may be those of the call that it carries on.
+    if (isFree && continues === undefined) await retireRequests(callId);
     if (approvals.length === 0) return isOwn;
 
     await assertFirstResume(callId, approvals);
@@ -86,14 +88,16 @@ async function openRequests(
   gates: readonly BoundTool[],
   args: unknown,
   attempt: OuterAttempt,
-): Promise<string[]> {
-  const ids: string[] = [];
+): Promise<{ approvals: string[]; isFree: boolean }> {
+  const approvals: string[] = [];
+  let isFree = true;
   for (const bound of gates) {
     const { effect, approval } = await bound.prepareOuter(args, attempt);
-    if (effect === "deny" || effect === "error") return [];
-    if (approval?.status === "pending") ids.push(approval.id);
+    if (effect === "deny" || effect === "error") return { approvals: [], isFree: false };
+    if (approval) isFree = false;
+    if (approval?.status === "pending") approvals.push(approval.id);
   }
-  return ids;
+  return { approvals, isFree };
 }
 
 /** 0.11.4 honours a rejection only while the tool still asks. */
