@@ -244,6 +244,16 @@ describe("damage", () => {
     }
   });
 
+  it("shows on a story that has lost a vote, before anyone verifies", async () => {
+    const { store, path, approved } = company();
+    await approved({}, "north");
+    const { read } = visit(store);
+    await until(() => read("/audit/overview")).toContain("Verified");
+    edit(path, "UPDATE receipts SET receipt = '{}' WHERE position = 2");
+    expect(await read("/audit/receipts/0")).toContain("A step is missing");
+    await until(() => read("/audit")).toContain("The log is damaged");
+  });
+
   it("does not outlive its repair in the catalog", async () => {
     const { store, path, call } = company();
     await call("pay", { amount: 1, to: "x" }, "north");

@@ -13,6 +13,8 @@ import type { Keeper } from "./keeper.ts";
 export interface Found extends Story {
   /** Some repeats of the call are left out. */
   isCut: boolean;
+  /** A receipt that the catalog has for this call is gone from the store, or no longer belongs to it. */
+  hasGap: boolean;
 }
 
 const MAX_TURNS = 500;
@@ -41,9 +43,12 @@ export async function findStory(
   const turns = approval ? catalog.turnsOf(approval, MAX_TURNS) : [];
   const retries = approval ? catalog.retriesOf(approval, MAX_RETRIES + 1) : [];
   const outcomes = [anchor.index, ...turns].map((index) => catalog.outcomeOf(index));
-  const others = await read([...turns, ...retries.slice(0, MAX_RETRIES), ...outcomes]);
-  const story = storyOf(subject.index, [subject, anchor, ...others]);
-  return story && { ...story, isCut: retries.length > MAX_RETRIES || turns.length === MAX_TURNS };
+  const wanted = [...turns, ...retries.slice(0, MAX_RETRIES), ...outcomes];
+  const story = storyOf(subject.index, [subject, anchor, ...(await read(wanted))]);
+  if (!story) return undefined;
+  const shown = new Set(story.steps.map(({ index }) => index));
+  const hasGap = wanted.some((index) => index !== undefined && !shown.has(index));
+  return { ...story, hasGap, isCut: retries.length > MAX_RETRIES || turns.length === MAX_TURNS };
 }
 
 /** The indexes of those that the signed head does not vouch for, exactly as they are given. */

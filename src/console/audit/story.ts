@@ -32,20 +32,20 @@ export async function storyPage(c: Page, keeper: Keeper, name: string): Promise<
   const story = await findStory(keeper, c.var.viewer, name);
   if (!story) return absent(c, footing.behind);
   const doubted = await unproven(keeper, story.steps);
-  const isAltered = story.steps.some(({ state }) => state === "altered");
-  if (doubted.size > 0 || isAltered) keeper.doubt();
+  const isBroken =
+    doubted.size > 0 || story.hasGap || story.steps.some(({ state }) => state === "altered");
+  if (isBroken) keeper.doubt();
   const { request, subject } = story;
   const { receipt } = request ?? subject;
   const title = "tool" in receipt ? receipt.tool : TITLES[receipt.kind as keyof typeof TITLES];
 
-  const seal =
-    doubted.size > 0 || isAltered
-      ? html`<div class="alarm" role="alert"><strong>This record is not what was signed</strong>
-          <p>The steps that are marked were changed or added in the store. Do not rely on them.</p></div>`
-      : notice(
-          "good",
-          `✓ ${story.steps.length === 1 ? "This receipt is" : `All ${story.steps.length} receipts are`} in the signed log, checked just now.`,
-        );
+  const seal = isBroken
+    ? html`<div class="alarm" role="alert"><strong>This record is not what was signed</strong>
+          <p>${story.hasGap ? "A step is missing from the store." : "The steps that are marked were changed or added in the store."} Do not rely on it.</p></div>`
+    : notice(
+        "good",
+        `✓ ${story.steps.length === 1 ? "This receipt is" : `All ${story.steps.length} receipts are`} in the signed log, checked just now.`,
+      );
   const steps = story.steps.map((step) =>
     stepItem(c, step, step === request, doubted.has(step.index)),
   );

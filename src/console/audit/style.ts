@@ -19,7 +19,10 @@ h1 code { font-size: 0.95em; }
 .chip:hover { background: var(--line); }
 .ledger { padding-block: 0.5rem; font-size: 0.875rem; }
 .ledger td { vertical-align: baseline; overflow: clip; }
-.ledger td:is(.subject, .who, .tenant, .upshot) { max-width: 18rem; }
+.ledger table { table-layout: fixed; }
+.ledger th:nth-child(1) { width: 11rem; }
+.ledger th:nth-child(2) { width: 8.5rem; }
+.ledger th:last-child { width: 28%; }
 .ledger .time { white-space: nowrap; font-variant-numeric: tabular-nums; overflow: visible; }
 .ledger .time a:not(:hover) { text-decoration: none; }
 .pager { justify-content: flex-end; }
@@ -78,7 +81,8 @@ h1 code { font-size: 0.95em; }
   .ledger tbody tr { position: relative; display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0.1rem 0.75rem; padding: 0.65rem 0; }
   .ledger tbody tr + tr { border-top: 1px solid var(--line); }
   .ledger tbody td { padding: 0; border: 0; }
-  .ledger .subject { grid-area: 1 / 1; font-weight: 600; }
+  .ledger .subject { grid-area: 1 / 1; }
+  .ledger .subject code { font-size: 1em; font-weight: 600; }
   .ledger .event { grid-area: 1 / 2; text-align: right; }
   .ledger .who { grid-area: 2 / 1; }
   .ledger .time { grid-area: 2 / 2; }
