@@ -94,6 +94,12 @@ class SqliteStore implements Store {
 
   /** Freed space is zeroed as it is freed, but the journal keeps old copies of pages. */
   async scrub(): Promise<void> {
+    // Rebalancing leaves stray copies of keys on live pages. Emptying the table zeroes them all.
+    const rewrite = this.#db.transaction(() =>
+      this.#db.exec(`CREATE TABLE kept AS SELECT * FROM state; DELETE FROM state;
+        INSERT INTO state SELECT * FROM kept; DROP TABLE kept`),
+    );
+    await this.#inTurn(() => whenFree(() => rewrite.immediate()));
     const end = performance.now() + READ_TIMEOUT_MS;
     const empty = (): unknown => this.#db.pragma("wal_checkpoint(TRUNCATE)", { simple: true });
     while ((await this.#inTurn(empty)) !== 0) {
