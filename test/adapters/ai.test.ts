@@ -68,12 +68,13 @@ describe.each([
     });
   });
 
-  function bank(turns, { own, gateOptions } = {}) {
+  function bank(turns, { own, gateOptions, inner } = {}) {
     const made = desk({}, gateOptions);
     const paid = [];
     const execute = (args) => paid.push(args.amount);
     const pay = tool({ inputSchema: amount, execute, ...own });
-    const [model, tools] = [scriptedModel([...turns, "Done"]), guardTools({ pay }, made.gate)];
+    const tools = guardTools(inner ? guardTools({ pay }, inner) : { pay }, made.gate);
+    const model = scriptedModel([...turns, "Done"]);
     const run = (more) => play(stream, { model, tools, ...more });
     const prompts = stream ? model.doStreamCalls : model.doGenerateCalls;
     async function pause() {
@@ -115,6 +116,17 @@ describe.each([
     await resume();
     expect(await failureOf(resume())).toMatchObject({ code: "APPROVAL_REQUIRED" });
     expect(paid).toEqual([5, 5000]);
+  });
+
+  test("when two gates ask, the resume waits for the second, and then runs once", async () => {
+    const inner = desk().gate;
+    const { gate, pause, paid } = bank([[LARGE]], { inner });
+    const { resume, id } = await pause();
+    await gate.approvals.approve(id, { approver });
+    await inner.approvals.approve((await failureOf(resume())).approval.id, { approver });
+    expect(paid).toEqual([]);
+    await resume();
+    expect(paid).toEqual([5000]);
   });
 
   test("an approval does not cover edited arguments", async () => {
@@ -210,13 +222,21 @@ test.each([
   expect(guardTools({ odd }, gate, { unguarded: ["odd"] }).odd).not.toHaveProperty("needsApproval");
 });
 
-test("a tool has one name, and a copy may have another", async () => {
-  const { gate, log } = desk();
-  const pay = tool({ inputSchema: amount, execute: () => "paid" });
-  expect(() => guardTools({ pay, send: pay }, gate)).toThrow('it is also "pay"');
-  guardTools({ pay }, gate);
-  expect(() => guardTools({ send: pay }, gate)).toThrow('it is also "pay"');
-  await guardTools({ send: { ...pay } }, gate).send.execute(SMALL.args, {});
+test("a class keeps its private fields, under each of its names", async () => {
+  class Pay {
+    #word = "paid";
+    inputSchema = amount;
+    execute() {
+      return this.#word;
+    }
+    toModelOutput({ output }) {
+      return { type: "text", value: `${output}, ${this.#word}` };
+    }
+  }
+  const [{ gate, log }, pay] = [desk(), new Pay()];
+  const model = scriptedModel([[{ ...HUGE, tool: "send" }], "Done"]);
+  const result = await play(false, { model, tools: guardTools({ pay, send: pay }, gate) });
+  expect(outputsOf(result)).toEqual(["paid, paid"]);
   expect(await log()).toMatchObject([{ tool: "send" }, { status: "ran" }]);
 });
 

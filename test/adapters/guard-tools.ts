@@ -43,22 +43,50 @@ export function guardToolsSuite({ make, guard, call }) {
   }
 
   describe("guardTools", () => {
-    test("guards the caller's own tool, once however often it is asked", async () => {
+    test("guards a copy, once however often it is asked, and leaves the original", async () => {
       const { gate, story } = desk();
-      const { pay: tool, execute } = pay();
-      guard({ pay: tool }, gate);
-      guard({ pay: tool }, gate);
+      const { pay: original, execute } = pay();
+      Object.freeze(Object.assign(original, { metadata: { team: "bank" } }));
+      const tool = guard(guard({ pay: original }, gate), gate).pay;
       expect(await call(tool, SMALL.args)).toBe("paid");
       expect(await failureOf(call(tool, HUGE.args))).toMatchObject({ code: "TOOL_DENIED" });
       expect(execute).toHaveBeenCalledTimes(1);
+      expect([tool.constructor, tool.metadata]).toEqual([original.constructor, { team: "bank" }]);
+      expect(await call(original, HUGE.args)).toBe("paid");
       expect(await story()).toEqual(["allow", "ran", "deny"]);
+    });
+
+    test("one tool serves a gate for each tenant", async () => {
+      const tools = { pay: pay().pay };
+      const desks = [desk(), desk()];
+      const [north, south] = desks.map(({ gate }) => guard(tools, gate).pay);
+      await Promise.all([call(north, SMALL.args), failureOf(call(south, HUGE.args))]);
+      const stories = await Promise.all(desks.map(({ story }) => story()));
+      expect(stories).toEqual([["allow", "ran"], ["deny"]]);
+    });
+
+    test("under two gates both decide, once each, and a refusal spends no approval", async () => {
+      const [inner, outer] = [desk(), desk()];
+      const { pay: original, execute } = pay();
+      const gates = [inner.gate, outer.gate, inner.gate];
+      const tool = gates.reduce((tools, gate) => guard(tools, gate), { pay: original }).pay;
+      for (const { gate } of [outer, inner]) {
+        const { approval } = await failureOf(call(tool, LARGE.args));
+        await gate.approvals.approve(approval.id, { approver });
+      }
+      await call(tool, LARGE.args);
+      expect(execute).toHaveBeenCalledTimes(1);
+      expect((await outer.story()).join()).toBe("ask,vote,allow,not-started,allow,ran");
+      expect((await inner.story()).join()).toBe("ask,vote,allow,ran");
     });
 
     test("shares its decision with a wrap inside, and keeps that one's reference", async () => {
       const { gate, log } = desk();
       const reference = ({ id }) => id;
-      const { pay: tool } = pay(gate.wrap(() => ({ id: "ledger-1" }), { tool: "pay", reference }));
-      guard({ pay: tool }, gate);
+      const tool = guard(
+        { pay: pay(gate.wrap(() => ({ id: "ledger-1" }), { tool: "pay", reference })).pay },
+        gate,
+      ).pay;
       await call(tool, SMALL.args);
       expect(await log()).toMatchObject([{ effect: "allow" }, { reference: "ledger-1" }]);
     });
@@ -66,8 +94,10 @@ export function guardToolsSuite({ make, guard, call }) {
     test("lets a wrap decide for itself when it is given another context", async () => {
       const { gate, story } = desk();
       const inner = gate.wrap(() => "paid", { tool: "pay" });
-      const { pay: tool } = pay((args, given) => inner(args, { ...given, context: {} }));
-      guard({ pay: tool }, gate);
+      const tool = guard(
+        { pay: pay((args, given) => inner(args, { ...given, context: {} })).pay },
+        gate,
+      ).pay;
       await call(tool, SMALL.args);
       expect(await story()).toEqual(["allow", "allow", "ran", "ran"]);
     });
@@ -78,29 +108,20 @@ export function guardToolsSuite({ make, guard, call }) {
         amount: z.number().default(50_000),
         pin: z.string().transform(Number).meta({ secret: true }),
       });
-      const { pay: tool, execute } = pay(undefined, schema);
-      guard({ pay: tool }, gate);
+      const { pay: original, execute } = pay(undefined, schema);
+      const tool = guard({ pay: original }, gate).pay;
       expect(await failureOf(call(tool, { pin: "914273" }))).toMatchObject({ code: "TOOL_DENIED" });
       await call(tool, { amount: 5, pin: "914273" });
       expect(execute.mock.calls.map(([args]) => args)).toEqual([{ amount: 5, pin: 914273 }]);
       expect(JSON.stringify(await log())).not.toContain("914273");
     });
 
-    test("refuses a schema that the policy does not fit, and then changes no tool", async () => {
-      const { gate, story } = desk();
-      const look = make("look", amount, () => "seen");
+    test("refuses a schema that the policy does not fit", () => {
       const { pay: tool } = pay(undefined, z.object({ sum: z.number() }));
-      expect(() => guard({ look, pay: tool }, gate)).toThrow(/amount/);
-      expect(await call(look, SMALL.args)).toBe("seen");
-      expect(await story()).toEqual([]);
+      expect(() => guard({ pay: tool }, desk().gate)).toThrow(/amount/);
     });
 
     test.each([
-      [
-        /another gate/,
-        (tool, gate) => [guard({ pay: tool }, desk().gate), guard({ pay: tool }, gate)],
-      ],
-      [/frozen/, (tool, gate) => guard({ pay: Object.freeze(tool) }, gate)],
       [/second argument/, (tool) => guard({ pay: tool }, {})],
       [/no option "ungarded"/, (tool, gate) => guard({ pay: tool }, gate, { ungarded: [] })],
       [/list of tool names/, (tool, gate) => guard({ pay: tool }, gate, { unguarded: "pay" })],
@@ -109,8 +130,7 @@ export function guardToolsSuite({ make, guard, call }) {
     });
 
     test("guards a tool that it can, even if it is named as unguarded", async () => {
-      const { pay: tool } = pay();
-      guard({ pay: tool }, desk().gate, { unguarded: ["pay"] });
+      const tool = guard({ pay: pay().pay }, desk().gate, { unguarded: ["pay"] }).pay;
       expect(await failureOf(call(tool, HUGE.args))).toMatchObject({ code: "TOOL_DENIED" });
     });
 
@@ -118,8 +138,7 @@ export function guardToolsSuite({ make, guard, call }) {
       function find(body) {
         const made = vouching();
         const execute = kind === "bare" ? body : made.gate.wrap(body, { tool: "find" });
-        const tool = make("find", amount, execute);
-        guard({ find: tool }, made.gate);
+        const tool = guard({ find: make("find", amount, execute) }, made.gate).find;
         return { ...made, tool };
       }
 

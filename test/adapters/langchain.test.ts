@@ -1,6 +1,7 @@
 import { ToolMessage } from "@langchain/core/messages";
 import { RunnableLambda } from "@langchain/core/runnables";
 import { DynamicStructuredTool, StructuredTool, tool } from "@langchain/core/tools";
+import { convertToOpenAITool } from "@langchain/core/utils/function_calling";
 import {
   Command,
   interrupt,
@@ -58,7 +59,8 @@ const HOSTS = {
 
 guardToolsSuite({
   make,
-  guard: (tools, ...rest) => guardTools(Object.values(tools), ...rest),
+  guard: (tools, ...rest) =>
+    Object.fromEntries(guardTools(Object.values(tools), ...rest).map((each) => [each.name, each])),
   call: (one, args, signal) => one.invoke(args, { signal }),
 });
 
@@ -135,6 +137,19 @@ describe("pausing", () => {
     expect(paid).toEqual([]);
   });
 
+  test("two gates pause in turn", async () => {
+    const desks = [desk(), desk()];
+    const pay = make("pay", amount, () => "paid");
+    const tools = desks.reduceRight((each, { gate }) => guardTools(each, gate), [pay]);
+    const { run } = bank("createAgent", [LARGE], { tools });
+    let result = await run(GO);
+    for (const { gate } of desks) {
+      await gate.approvals.approve(approvalsOf(result)[0], { approver });
+      result = await run(null);
+    }
+    expect(outputsOf(result)).toEqual(["paid"]);
+  });
+
   test("a resume with null leaves the tool's own question unanswered", async () => {
     const { gate, run } = bank("createAgent", [LARGE], {}, () => interrupt("Sure?"));
     await gate.approvals.approve(approvalsOf(await run(GO))[0], { approver });
@@ -183,8 +198,26 @@ class Pay extends StructuredTool {
   _call = async () => "paid";
 }
 
+class PrivatePay extends StructuredTool {
+  #word = "paid";
+  name = "pay";
+  schema = amount;
+  get description() {
+    return this.#word;
+  }
+  async _call() {
+    return this.#word;
+  }
+}
+
+class BoundPay extends Pay {
+  name = "odd";
+  call = (...args) => super.call(...args);
+}
+
 test.each([
   ["a subclass", () => new Pay()],
+  ["private fields", () => new PrivatePay()],
   ["Zod 3", () => make("pay", z3.object({ amount: z3.number() }), () => "paid")],
   ["JSON Schema", () => make("pay", z.toJSONSchema(amount), () => "paid")],
   [
@@ -197,6 +230,7 @@ test.each([
 ])("it guards a tool made with %s", async (_kind, build) => {
   const { gate, story } = desk();
   const [pay] = guardTools([build(gate)], gate);
+  expect(convertToOpenAITool(pay)).toEqual(convertToOpenAITool(build(gate)));
   expect(await pay.invoke(SMALL.args)).toBe("paid");
   expect(await codeOf(pay.withConfig({}).invoke(HUGE.args))).toBe("TOOL_DENIED");
   expect(await story()).toEqual(["allow", "ran", "deny"]);
@@ -215,6 +249,7 @@ test.each([
   ["provider", { type: "odd" }],
   ["client runs it", headless({ name: "odd", description: "Odd", schema: amount })],
   ["runnable", RunnableLambda.from(() => 1).asTool({ name: "odd", schema: amount })],
+  ["call of its own", new BoundPay()],
   ["invoke of its own", Object.assign(new Pay(), { name: "odd", invoke() {} })],
 ])("a tool is refused, unless it is named, with: %s", (why, odd) => {
   const { gate } = desk();

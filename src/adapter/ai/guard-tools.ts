@@ -1,11 +1,12 @@
 import { asSchema, type Tool, type ToolExecutionOptions, type ToolSet } from "ai";
 import { type Followed, follow, type Reading, unlessStream } from "../../gate/follow.ts";
 import {
+  admitAll,
   behindFront,
   type Candidate,
   type GuardToolsOptions,
+  guardedCopies,
   markFront,
-  putFronts,
 } from "../../gate/front.ts";
 import type { BoundTool, Gate } from "../../gate/gate.ts";
 import type { JsonSchema } from "../../gate/schema.ts";
@@ -14,9 +15,12 @@ import { pausing } from "./pause.ts";
 import { noteRefusal } from "./stop.ts";
 
 type Options = ToolExecutionOptions<unknown>;
-type Execute = (this: unknown, input: unknown, options: Options) => unknown;
+type Execute = (input: unknown, options: Options) => unknown;
 
-/** Puts the gate in front of every tool. It changes them in place, and returns the set given. */
+/** As methods of a class, these may read private fields, which a copy lacks. */
+const HOOKS = ["toModelOutput", "onInputStart", "onInputDelta", "onInputAvailable"] as const;
+
+/** Returns a copy of every tool, with the gate in front of it. The tools given stay unguarded. */
 export function guardTools<Tools extends ToolSet>(
   tools: Tools,
   gate: Pick<Gate, "bind">,
@@ -26,8 +30,8 @@ export function guardTools<Tools extends ToolSet>(
     throw new TypeError("guardTools takes tools by name, as in guardTools({ refund }, gate)");
   }
   const candidates = Object.entries(tools).map(([name, tool]) => candidateOf(name, tool as Tool));
-  putFronts(candidates, gate, options);
-  return tools;
+  const copies = guardedCopies(candidates, gate, options);
+  return Object.fromEntries(candidates.map(({ name }, i) => [name, copies[i]])) as Tools;
 }
 
 function candidateOf(name: string, tool: Tool): Candidate {
@@ -43,14 +47,16 @@ function candidateOf(name: string, tool: Tool): Candidate {
       }
       throw new TypeError(`The schema of "${name}" is a promise. Await it, then build the tool`);
     },
-    fronts(bound) {
+    fronts(gates) {
       // The SDK checks nothing against a bare `jsonSchema()`, so there the gate must.
       const isParsed = asSchema(tool.inputSchema).validate !== undefined;
-      const execute = behindFront(tool.execute as Execute);
-      const own = behindFront(tool.needsApproval);
+      const execute = behindFront(tool, "execute") as Execute;
+      const own = behindFront(tool, "needsApproval");
+      const methods = HOOKS.filter((key) => tool[key] && !Object.hasOwn(tool, key));
       return {
-        execute: markFront(frontOf(bound, execute, isParsed), execute),
-        needsApproval: markFront(pausing(name, bound, own, isParsed), own),
+        ...Object.fromEntries(methods.map((key) => [key, behindFront(tool, key)])),
+        execute: markFront(frontOf(gates, execute, isParsed), execute),
+        needsApproval: markFront(pausing(name, gates, own, isParsed), own),
       };
     },
   };
@@ -72,12 +78,12 @@ const READING: Reading = {
 };
 const outcomeOf = unlessStream(READING);
 
-function frontOf(bound: BoundTool, execute: Execute, isParsed: boolean): Execute {
-  async function start(tool: unknown, input: unknown, options: Options): Promise<Followed> {
+function frontOf(gates: readonly BoundTool[], execute: Execute, isParsed: boolean): Execute {
+  async function start(input: unknown, options: Options): Promise<Followed> {
     try {
       const attempt = { context: options, signal: options?.abortSignal, isParsed, outcomeOf };
-      const admission = await bound.admitOuter(input, attempt);
-      return await follow(admission, READING, () => execute.call(tool, input, options));
+      const admission = await admitAll(gates, input, attempt);
+      return await follow(admission, READING, () => execute(input, options));
     } catch (error) {
       noteRefusal(options?.messages, error);
       throw error;
@@ -87,12 +93,12 @@ function frontOf(bound: BoundTool, execute: Execute, isParsed: boolean): Execute
   // The SDK must be told at once whether a stream comes, and the tool cannot be asked before the gate.
   if (Object.prototype.toString.call(execute) === "[object AsyncGeneratorFunction]") {
     return async function* (input, options): AsyncGenerator<unknown, void> {
-      const followed = await start(this, input, options);
+      const followed = await start(input, options);
       yield* "stream" in followed ? followed.stream : [followed.result];
     };
   }
-  return async function (input, options) {
-    const followed = await start(this, input, options);
+  return async (input, options) => {
+    const followed = await start(input, options);
     if ("result" in followed) return followed.result;
     let last: unknown;
     for await (last of followed.stream);

@@ -3,9 +3,11 @@
 import type { ModelMessage, Tool, ToolApprovalResponse, ToolModelMessage } from "ai";
 import { FatalError } from "../../asap/errors.ts";
 import { refusalText } from "../../gate/approvals/text.ts";
+import type { ApprovalRef } from "../../gate/approvals/view.ts";
 import { ApprovalRequiredError } from "../../gate/errors.ts";
 import type { BoundTool, Gate } from "../../gate/gate.ts";
 import { assertKnownKeys } from "../../gate/known-keys.ts";
+import type { OuterAttempt } from "../../gate/outer.ts";
 import type { Steps } from "./stop.ts";
 
 /** A call that the SDK has paused. Plain JSON, to be saved beside the messages. */
@@ -32,16 +34,14 @@ const waits = new WeakMap<object, Pick<Pause, "request" | "isOwn">>();
 
 export function pausing(
   name: string,
-  bound: BoundTool,
+  gates: readonly BoundTool[],
   own: Tool["needsApproval"],
   isParsed: boolean,
 ): NeedsApproval {
-  return async function (this: unknown, input, options) {
-    const isOwn = Boolean(typeof own === "function" ? await own.call(this, input, options) : own);
-    if (!bound.canPause) return isOwn;
-    // A call that would be refused goes on, and is refused as it starts, with a receipt.
-    const { effect, approval } = await bound.prepareOuter(input, { context: options, isParsed });
-    if (effect !== "ask" || approval?.status !== "pending") return isOwn;
+  return async (input, options) => {
+    const isOwn = Boolean(typeof own === "function" ? await own(input, options) : own);
+    const approval = await awaitedBy(gates, input, { context: options, isParsed });
+    if (!approval) return isOwn;
     if (isAnswered(options.messages, options.toolCallId)) {
       // The SDK cannot pause there again. Thrown from here, this leaves the messages fit to resume.
       const message = `The call to "${name}" needs an approval, whatever the messages say. Request ${approval.id} is pending`;
@@ -50,6 +50,21 @@ export function pausing(
     waits.set(Object(input), { request: approval.id, isOwn });
     return true;
   };
+}
+
+/** The first pending request that the call waits for. */
+async function awaitedBy(
+  gates: readonly BoundTool[],
+  input: unknown,
+  attempt: OuterAttempt,
+): Promise<ApprovalRef | undefined> {
+  for (const bound of gates.filter(({ canPause }) => canPause)) {
+    const { effect, approval } = await bound.prepareOuter(input, attempt);
+    // A call that would be refused goes on, and is refused as it starts, with a receipt.
+    if (effect === "deny" || effect === "error") break;
+    if (effect === "ask" && approval?.status === "pending") return approval;
+  }
+  return undefined;
 }
 
 /** Whether the run was started to carry on from this call. A model may use an id again later. */

@@ -1,14 +1,15 @@
 import { ToolMessage } from "@langchain/core/messages";
-import type { StructuredToolInterface } from "@langchain/core/tools";
+import { StructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import type { ZodType } from "zod";
 import { follow, type Reading, unlessStream } from "../../gate/follow.ts";
 import {
+  admitAll,
   behindFront,
   type Candidate,
   type GuardToolsOptions,
+  guardedCopies,
   markFront,
-  putFronts,
 } from "../../gate/front.ts";
 import type { BoundTool, Gate } from "../../gate/gate.ts";
 import { compileSchema, type JsonSchema } from "../../gate/schema.ts";
@@ -16,7 +17,7 @@ import { isRecord } from "../../log/json.ts";
 import { type Config, pauseFor, withoutPauses } from "./pause.ts";
 
 /** Every way to run a tool ends here, after the schema has parsed its input. */
-type Seam = (this: Tool, input: unknown, runManager: unknown, config?: Config) => unknown;
+type Seam = (input: unknown, runManager: unknown, config?: Config) => unknown;
 
 interface Tool extends Pick<StructuredToolInterface, "schema"> {
   name?: string;
@@ -27,7 +28,7 @@ interface Tool extends Pick<StructuredToolInterface, "schema"> {
   metadata?: { headlessTool?: boolean };
 }
 
-/** Puts the gate in front of every tool. It changes them in place, and returns the list given. */
+/** Returns a copy of every tool, with the gate in front of it. The tools given stay unguarded. */
 export function guardTools<const Tools extends readonly object[]>(
   tools: Tools,
   gate: Pick<Gate, "bind">,
@@ -36,8 +37,8 @@ export function guardTools<const Tools extends readonly object[]>(
   if (!Array.isArray(tools) || !tools.every(isRecord)) {
     throw new TypeError("guardTools takes a list of tools, as in guardTools([refund], gate)");
   }
-  putFronts((tools as readonly object[] as Tool[]).map(candidateOf), gate, options);
-  return tools;
+  const candidates = (tools as readonly object[] as Tool[]).map(candidateOf);
+  return guardedCopies(candidates, gate, options) as readonly object[] as Tools;
 }
 
 function candidateOf(tool: Tool): Candidate {
@@ -52,9 +53,9 @@ function candidateOf(tool: Tool): Candidate {
       "_zod" in tool.schema
         ? compileSchema(tool.schema as ZodType).json
         : (toJsonSchema(tool.schema) as JsonSchema),
-    fronts(bound) {
-      const own = behindFront(tool._call as Seam);
-      return { _call: markFront(frontOf(name, bound, own, readingOf(tool)), own) };
+    fronts(gates) {
+      const own = behindFront(tool, "_call") as Seam;
+      return { _call: markFront(frontOf(name, gates, own, readingOf(tool)), own) };
     },
   };
 }
@@ -63,6 +64,13 @@ function obstacleIn(tool: Tool): string | undefined {
   if (!("invoke" in tool)) return "the provider or your own code runs it";
   if (typeof tool._call !== "function") return "it is a runnable. Call it from inside a tool()";
   if (tool.metadata?.headlessTool) return "the client runs it";
+  // As a field, such as an arrow function, a method keeps the original as its `this`.
+  const [rebound] =
+    Object.entries(tool).find(
+      ([key, value]) =>
+        typeof value === "function" && key in StructuredTool.prototype && key !== "_call",
+    ) ?? [];
+  if (rebound) return `it has a field ${rebound} of its own, which may lead past the gate`;
   let invokes = 0;
   for (let each: object | null = tool; each; each = Object.getPrototypeOf(each)) {
     if (Object.hasOwn(each, "invoke")) invokes++;
@@ -70,22 +78,20 @@ function obstacleIn(tool: Tool): string | undefined {
   return invokes > 1 ? "it has an invoke of its own, which may act before _call" : undefined;
 }
 
-function frontOf(name: string, bound: BoundTool, own: Seam, reading: Reading): Seam {
+function frontOf(name: string, gates: readonly BoundTool[], own: Seam, reading: Reading): Seam {
   const outcomeOf = unlessStream(reading);
-  return async function (input, runManager, config = {}) {
+  return async (input, runManager, config = {}) => {
     // A tool that takes bare text is shown to the model, and so to rules, as taking `input`.
     const args = typeof input === "string" || input === undefined ? { input } : input;
-    const admission = await bound
-      .admitOuter(args, {
-        context: config,
-        signal: config.signal,
-        isParsed: true,
-        isCopyOfContext: (other) => other === runManager || isChildConfig(other, config),
-        outcomeOf,
-      })
-      .catch((error) => pauseFor(error, name, config));
+    const admission = await admitAll(gates, args, {
+      context: config,
+      signal: config.signal,
+      isParsed: true,
+      isCopyOfContext: (other) => other === runManager || isChildConfig(other, config),
+      outcomeOf,
+    }).catch((error) => pauseFor(error, name, config));
     const followed = await follow(withoutPauses(admission), reading, () =>
-      own.call(this, input, runManager, config),
+      own(input, runManager, config),
     );
     return "stream" in followed ? followed.stream : followed.result;
   };
