@@ -5,13 +5,13 @@ import {
   CancellationScope,
   condition,
   defineSignal,
+  patched,
   type RetryPolicy,
   scheduleActivity,
   setHandler,
 } from "@temporalio/workflow";
 import { gateFailureOf, WAIT_ACTIVITY, WAKE_SIGNAL, type WaitResult } from "../wire.ts";
 import { failWith } from "./failure.ts";
-import { patch } from "./patch.ts";
 
 export interface WaitOptions {
   /** The longest pause between two looks at the store, of a second or more. 15 seconds by default. */
@@ -23,7 +23,6 @@ export interface WaitOptions {
 type Activity = (...args: never[]) => Promise<unknown>;
 
 // Each workflow run has its own copy of a module.
-const mayWait = patch(WAIT_ACTIVITY);
 let wakes = 0;
 
 /**
@@ -50,7 +49,7 @@ async function untilDecided(call: () => Promise<unknown>, options: WaitOptions):
       // Not one from deeper down, as in a child workflow: that would repeat all that came before it.
       const asked = gateFailureOf(error instanceof ActivityFailure ? error.cause : error);
       if (asked?.code !== "APPROVAL_REQUIRED" || asked.approval?.status !== "pending") throw error;
-      if (!mayWait()) throw error;
+      if (!patched(WAIT_ACTIVITY)) throw error;
       const approval = (await waitFor(asked.approval.id, options)) ?? undefined;
       // If the same call elsewhere used the approval first, this one needs its own.
       if (approval?.status === "approved" || approval?.status === "used") continue;

@@ -1,8 +1,7 @@
-import { scheduleActivity } from "@temporalio/workflow";
+import { patched, scheduleActivity } from "@temporalio/workflow";
 import { HANDOFF_ACTIVITY, type HandoffInput } from "../wire.ts";
 import { type WaitOptions, withApproval } from "./approval.ts";
 import { failWith } from "./failure.ts";
-import { patch } from "./patch.ts";
 
 /** The Agents SDK's `Handoff`, which is no peer of this entry. */
 interface Handoff {
@@ -10,8 +9,6 @@ interface Handoff {
   onInvokeHandoff(context: unknown, input: string): unknown;
   clone(overrides?: object): Handoff;
 }
-
-const mayAsk = patch(HANDOFF_ACTIVITY);
 
 /** Makes a handoff a call to the tool `handoff:<agent name>`, by the agent named `from`. */
 export function guardHandoff<Guarded extends Handoff>(
@@ -30,7 +27,7 @@ export function guardHandoff<Guarded extends Handoff>(
   );
   const guarded = handoff.clone() as Guarded;
   guarded.onInvokeHandoff = async (context, input) => {
-    if (!mayAsk()) return handoff.onInvokeHandoff(context, input);
+    if (!patched(HANDOFF_ACTIVITY)) return handoff.onInvokeHandoff(context, input);
     await ask(input);
     // Temporal's runner runs the declared agent whatever the callback returns, and others do not.
     if ((await handoff.onInvokeHandoff(context, input)) === agent) return agent;
