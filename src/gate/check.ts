@@ -3,8 +3,8 @@ import type { Token } from "./credential.ts";
 import type { Deadline } from "./deadline.ts";
 import type { Draft } from "./decision.ts";
 import { failure } from "./describe.ts";
-import type { Guard, View } from "./guard.ts";
-import type { Bench } from "./judge.ts";
+import type { Guard, Outcome, View } from "./guard.ts";
+import type { Setup } from "./judge.ts";
 import type { Session } from "./sessions/visit.ts";
 import { UnfitData } from "./snapshot.ts";
 import { faultInVerdict, type Verdict } from "./verdict.ts";
@@ -12,14 +12,14 @@ import { faultInVerdict, type Verdict } from "./verdict.ts";
 export async function check(
   draft: Draft,
   guards: readonly Guard[],
-  bench: Bench,
+  setup: Setup,
   deadline: Deadline,
   /** The guards have answered before, and these answers take the place of those. */
   isAgain = false,
 ): Promise<void> {
-  const now = bench.clock();
+  const now = setup.clock();
   for (const guard of guards) {
-    const view = new GuardView(guard, draft, deadline, bench, now);
+    const view = new GuardView(guard, draft, deadline, setup, now);
     const subject = `The guard "${guard.name}"`;
     draft.asking = guard;
     try {
@@ -27,7 +27,7 @@ export async function check(
       deadline.resume();
       const fault = faultInVerdict(answer);
       if (fault) throw new UnfitData(`gave no verdict: ${fault}`);
-      const verdict = keep(answer, draft, bench.preview);
+      const verdict = keep(answer, draft, setup.preview);
       const first = isAgain ? draft.answers.find((each) => each.guard === guard) : undefined;
       if (first) first.verdict = draft.isApproved ? onSecondLook(first.verdict, verdict) : verdict;
       else draft.answers.push({ guard, verdict });
@@ -37,6 +37,23 @@ export async function check(
     }
     draft.asking = undefined;
     if (draft.denial) return;
+  }
+}
+
+export function startGuards({ answers, call }: Draft): void {
+  for (const { guard } of answers) {
+    try {
+      guard.start?.(call);
+    } catch (cause) {
+      throw failure("guard", `The guard "${guard.name}"`, cause);
+    }
+  }
+}
+
+export function tellGuards({ answers, call }: Draft, outcome: Outcome): void {
+  for (const { guard, verdict } of answers) {
+    if (!guard.settle || verdict.effect === "deny") continue;
+    (async () => guard.settle?.(call, outcome))().catch(() => {});
   }
 }
 
@@ -65,21 +82,21 @@ class GuardView implements View {
   readonly #guard: Guard;
   readonly #draft: Draft;
   readonly #deadline: Deadline;
-  readonly #bench: Bench;
+  readonly #setup: Setup;
   #session?: Promise<Session | undefined>;
 
   constructor(
     guard: Guard,
     draft: Draft,
     deadline: Deadline,
-    bench: Bench,
+    setup: Setup,
     readonly now: number,
   ) {
-    this.preview = bench.preview;
+    this.preview = setup.preview;
     this.#guard = guard;
     this.#draft = draft;
     this.#deadline = deadline;
-    this.#bench = bench;
+    this.#setup = setup;
   }
 
   get approved(): boolean {
@@ -104,7 +121,7 @@ class GuardView implements View {
 
   async #visit(): Promise<Session | undefined> {
     const draft = this.#draft;
-    const { recorder } = this.#bench;
+    const { recorder } = this.#setup;
     if (!recorder) {
       throw new UnfitData(
         "reads the session, which needs a store. Pass store and signer to guard()",

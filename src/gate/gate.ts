@@ -8,10 +8,13 @@ import { type EraseFilter, erase } from "./erase.ts";
 import type { Guard } from "./guard.ts";
 import { type Halt, type HaltOrder, listHalts, order } from "./halts.ts";
 import { HeadKeeper } from "./head.ts";
+import type { Setup } from "./judge.ts";
 import { type Allowance, allowance } from "./limits/bill.ts";
 import { assertUsable, DEFAULT_TIMEOUT_MS, type GateOptions } from "./options.ts";
 import { Outer, type OuterAdmission, type OuterAttempt } from "./outer.ts";
-import { type Admission, Path, type Preview, type PreviewAttempt } from "./path.ts";
+import { type Admission, Path } from "./path.ts";
+import { type Preview, type PreviewAttempt, preview } from "./preview.ts";
+import { Recorder } from "./record.ts";
 import { bindTool, type Tool, type ToolOptions } from "./tool.ts";
 import { ruleName } from "./tool-name.ts";
 import { Writer } from "./writer.ts";
@@ -35,6 +38,8 @@ export interface BoundTool {
   prepareOuter(args: unknown, attempt: OuterAttempt): Promise<Preview>;
   /** False if no call can have a request, or if one that has blocks until it is decided. */
   readonly canPause: boolean;
+  /** False if no guard would ask about this tool as things stand, so that `prepare` can be saved. */
+  readonly mayAsk: boolean;
   /** Whether a call paused at `attempt.continues`, and has not carried on since. */
   canContinue(attempt: OuterAttempt): Promise<boolean>;
 }
@@ -81,7 +86,20 @@ export function openGate<Context = unknown>(
     store && signer && new Writer(store, new HeadKeeper(signer, trustedKeys), timeoutMs);
   const herald: Herald | undefined =
     options.onApproval && new Herald(options.onApproval, (id) => approvals.get(id), timeoutMs);
-  const path = new Path(chain, { ...options }, writer, herald);
+  const { identify, signal, onDecision, approvalWaitMs, clock = () => Date.now() } = options;
+  const recorder = writer && new Recorder(writer, herald);
+  const setup: Setup = {
+    guards: chain,
+    recorder,
+    identify,
+    signal,
+    onDecision,
+    approvalWaitMs,
+    timeoutMs,
+    clock,
+    preview: false,
+  };
+  const path = new Path(setup);
   const outer = new Outer(path, writer);
   /** By name, so that a preview parses arguments as the real call would. */
   const tools = new Map<string, Tool>();
@@ -116,11 +134,16 @@ export function openGate<Context = unknown>(
         run: (args, attempt, execute) => path.run(tool, args, attempt, execute),
         admit: (args, attempt) => path.admit(tool, args, attempt),
         admitOuter: (args, attempt) => outer.admit(tool, args, attempt),
-        preview: (args, attempt) => path.preview(tool, args, attempt),
+        preview: (args, attempt) => preview(tool, args, attempt, setup),
         prepare: (args, attempt) => path.prepare(tool, args, attempt),
         prepareOuter: (args, attempt) => outer.prepare(tool, args, attempt),
         get canPause() {
-          return !!writer && !(outer.waitMsOf(tool) ?? options.approvalWaitMs);
+          return !!writer && !(outer.waitMsOf(tool) ?? approvalWaitMs);
+        },
+        get mayAsk() {
+          return chain.some(
+            (each) => each.enforces !== false && (each.mayAsk?.(tool.tool) ?? true),
+          );
         },
         canContinue: async (attempt) => (await outer.keyAt(attempt)) !== undefined,
       };
@@ -132,18 +155,15 @@ export function openGate<Context = unknown>(
         provider: provider ?? tool.provider,
         capability: capability ?? tool.capability,
       };
-      return path.preview({ ...tool, ...target }, args, {
-        ...attempt,
-        isIdentified: attempt.context === undefined,
-      });
+      // With no context for the host's callbacks, the call states its own identity.
+      const callbacks = attempt.context === undefined && { identify: undefined, signal: undefined };
+      return preview({ ...tool, ...target }, args, attempt, { ...setup, ...callbacks });
     },
 
     approvals,
 
     async limits(call = {}) {
-      const limits = chain.flatMap(
-        (each) => each.limits?.(call, options.clock?.() ?? Date.now()) ?? [],
-      );
+      const limits = chain.flatMap((each) => each.limits?.(call, clock()) ?? []);
       return needWriter().rehearse((commit) =>
         Promise.all(limits.map((limit) => allowance(commit, limit, call.tenant))),
       );

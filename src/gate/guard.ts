@@ -49,6 +49,8 @@ export interface Guard {
   readonly enforces?: boolean;
   /** The values that a result vouches for in its session, if the verdict had `remember`. */
   vouch?(call: Call, result: unknown): readonly string[];
+  /** Answer false to spare a tool that it never asks about the preview before a framework's pause. */
+  mayAsk?(tool: string): boolean;
   /** The limits that it would charge for such a call, so that users can read what is left. */
   limits?(call: Partial<Call>, now: number): Limit[];
   /** Runs just before an allowed tool starts, and is not awaited. Throw to stop the call. */

@@ -48,6 +48,7 @@ export function capabilityGrant(
 
   return {
     name: GRANT_GUARD,
+    mayAsk: () => false,
 
     async check({ provider, capability }) {
       if (capability === undefined) return allow();

@@ -30,6 +30,7 @@ export function confirm<Args = unknown>(
 
   return {
     name: "confirm",
+    mayAsk: () => false,
 
     async check(given, view) {
       const call = given as Call<Args>;

@@ -33,6 +33,7 @@ export function jwtScope(options: JwtScopeOptions = {}): Guard {
 
   return {
     name: "jwtScope",
+    mayAsk: () => false,
     async check({ provider, capability }, view) {
       if (provider === undefined) return allow();
       const token = await view.token();

@@ -19,6 +19,7 @@ export interface PolicyGuard extends Guard {
   /** A promise only where a rule for the tool reads the session. */
   check(call: Call, view: View): Verdict | Promise<Verdict>;
   limits(call: Partial<Call>, now: number): Limit[];
+  mayAsk(tool: string): boolean;
   /**
    * Puts the document in force, or without one the file that was loaded. If it is unusable, fails
    * its tests or does not fit a bound tool, this rejects and the old policy stays.
@@ -78,6 +79,7 @@ function reloadable(first: CompiledPolicy, path?: string): PolicyGuard {
     check: ((call: Call, view: View) => current.check(call, view)) as PolicyGuard["check"],
     vouch: (call, result) => current.vouch?.(call, result) ?? [],
     limits: (call, now) => current.limits(call, now),
+    mayAsk: (tool) => current.mayAsk(tool),
     reload(...given) {
       const done = turn.then(() => reload(given));
       turn = done.catch(() => {});
@@ -103,5 +105,6 @@ export function guardFor(compiled: CompiledPolicy): Version {
     }) as PolicyGuard["check"],
     vouch: (call, result) => compiled.memory.vouch(call, result),
     limits: (call, now) => limitsOf(compiled, call, now),
+    mayAsk: (tool) => compiled.rulesFor(tool).ask.length > 0,
   };
 }

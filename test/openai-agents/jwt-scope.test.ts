@@ -21,8 +21,7 @@ async function stage(tokens, statuses = []) {
   const server = await serve((_, response) =>
     sendJson(response, statuses.shift() ?? 200, {}, { "retry-after": "0" }),
   );
-  // The preview before the call draws a token too, which is never sent.
-  const queue = [tokens[0], ...tokens];
+  const queue = [...tokens];
   const client = {
     provider: server.url,
     capabilities: ["transfer"],

@@ -58,7 +58,7 @@ async function awaitedBy(
   input: unknown,
   attempt: OuterAttempt,
 ): Promise<ApprovalRef | undefined> {
-  for (const bound of gates.filter(({ canPause }) => canPause)) {
+  for (const bound of gates.filter(({ canPause, mayAsk }) => canPause && mayAsk)) {
     const { effect, approval } = await bound.prepareOuter(input, attempt);
     // A call that would be refused goes on, and is refused as it starts, with a receipt.
     if (effect === "deny" || effect === "error") break;

@@ -49,7 +49,8 @@ function frontOf(original: FunctionTool, invoke: Invoke, own: NeedsApproval): Ne
     const continues = isAgentTool(tool) ? pausedPoint(run, tool, callId) : undefined;
     // A call that carries on has passed its own question before.
     const isOwn = !(await all[0]?.canContinue({ continues })) && Boolean(await askOwn());
-    const gates = all.filter((bound) => bound.canPause);
+    // A resumed call may have a request from a rule that is gone by now.
+    const gates = all.filter((bound) => bound.canPause && (bound.mayAsk || isResumed(run)));
     if (gates.length === 0) return isOwn;
     const read = await readArguments(tool, invoke, context, input).catch(() => undefined);
     if (!read) return isOwn; // The model hears of its mistake when the call starts.
@@ -98,6 +99,10 @@ async function openRequests(
     if (approval?.status === "pending") approvals.push(approval.id);
   }
   return { approvals, isFree };
+}
+
+function isResumed(run: Run | undefined): boolean {
+  return run !== undefined && (run.resumed !== undefined || isResumed(run.outer));
 }
 
 /** 0.11.4 honours a rejection only while the tool still asks. */
