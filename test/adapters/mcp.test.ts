@@ -37,7 +37,7 @@ function callerOf(client, name) {
 const guarded = (build) => async (tool) =>
   callerOf(await clientOf(guardServer(build(tool), tool.gate)), tool.name);
 
-adapterSuite("guardServer, McpServer", { userOf, validatesFirst: true, start: guarded(high) });
+adapterSuite("guardServer, McpServer", { userOf, dropsBadArguments: true, start: guarded(high) });
 adapterSuite("guardServer, Server", { userOf, start: guarded(low) });
 adapterSuite("the MCP proxy", {
   userOf,

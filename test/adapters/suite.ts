@@ -28,6 +28,8 @@ export interface Driver {
   start(tool: ToolUnderTest): Caller | Promise<Caller>;
   /** The framework refuses arguments that miss the schema before the gate sees them: no receipt. */
   validatesFirst?: boolean;
+  /** The receipt of such a call is there, without the arguments. */
+  dropsBadArguments?: boolean;
   /** The code that a used approval is refused with. Without it, a replay opens a new request. */
   replayCode?: string;
 }
@@ -146,7 +148,14 @@ export function adapterSuite(name: string, driver: Driver): void {
       expect([code, await receipts()]).toEqual(
         driver.validatesFirst
           ? [undefined, []]
-          : ["GUARD_FAILED", [decision("error", args, [], { failure: "arguments" })]],
+          : [
+              "GUARD_FAILED",
+              [
+                decision("error", driver.dropsBadArguments ? undefined : args, [], {
+                  failure: "arguments",
+                }),
+              ],
+            ],
       );
     });
 

@@ -36,7 +36,7 @@ function wire(options) {
     const result = { tools: pages[page], nextCursor: pages[page + 1] && `${page + 1}` };
     return method === "tools/list" && [far.send({ jsonrpc: "2.0", id, result })];
   });
-  return { client: side(client), server: far, pages, story: () => log().then(storyOf) };
+  return { client: side(client), server: far, pages, log, story: () => log().then(storyOf) };
 }
 
 test.each([
@@ -59,14 +59,50 @@ test.each([
   ["broken JSON", call(1, "{amount:5}"), "one JSON object"],
   ["a call with no id", call(1, "{}").replace('"id":1,', ""), undefined],
   ["a call with a null id", call(null, "{}"), undefined],
-])("%s never reaches the server", async (_name, line, why) => {
+])("%s never reaches the server", async (name, line, why) => {
   const { client, server, story } = wire();
   client.send(line);
   if (why) expect((await client.next()).error.message).toContain(why);
   // A later call gets there first, and alone.
   client.send(call(2, "{}", "ping"));
   expect((await server.next()).params.name).toBe("ping");
-  expect(await story()).toEqual(["allow ping"]);
+  const isKnownCall = !/method|JSON/.test(name);
+  expect(await story()).toEqual([...(isKnownCall ? ["error pay"] : []), "allow ping"]);
+});
+
+test("each call of a batch has a receipt that says who and why, without arguments", async () => {
+  const { client, log } = wire({ identity: { principal: { id: "teller-1" } } });
+  client.send(`[${call(1, '{"pin":"hush-hush"}')},${PING},${call(2, "{}", "wipe")}]`);
+  const answers = [await client.next(), await client.next(), await client.next()];
+  expect(answers.map(({ id }) => id).sort()).toEqual([1, 2, "last"]);
+  const refused = {
+    effect: "error",
+    principal: "teller-1",
+    kept: { reason: answers[0].error.message },
+  };
+  expect(await log()).toMatchObject(["pay", "wipe"].map((tool) => ({ ...refused, tool })));
+  expect(JSON.stringify(await log())).not.toContain("hush-hush");
+});
+
+test("a tool that the policy does not fit has a receipt, which alone names the rule", async () => {
+  const { client, pages, log } = wire();
+  pages[1] = [{ name: "pay", inputSchema: { type: "object", properties: { sum: {} } } }];
+  client.send(call(1, '{"sum":5}'));
+  expect(await client.text()).toMatch(/^(?!.*cap).*GUARD_FAILED/);
+  expect(await log()).toMatchObject([
+    { tool: "pay", kept: { reason: expect.stringContaining("cap") } },
+  ]);
+});
+
+test.each([
+  ["null arguments", "null", {}, {}],
+  ["a null default that its type excludes", "{}", { type: "string", default: null }, {}],
+  ["a null default", "{}", { type: ["string", "null"], default: null }, { note: null }],
+])("a call goes through with %s", async (_name, args, note, sent) => {
+  const { client, server, pages } = wire();
+  pages[0] = [{ name: "ping", inputSchema: { type: "object", properties: { note } } }];
+  client.send(call(1, args, "ping"));
+  expect((await server.next()).params.arguments).toEqual(sent);
 });
 
 test("a call between carriage returns stays inside its message", async () => {

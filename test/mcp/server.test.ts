@@ -142,7 +142,7 @@ test("a task is refused, and a task's tool that is called plainly is guarded", a
   await call("pay", { to: "mallory" });
   expect(createTask).not.toHaveBeenCalled();
   expect(await call("pay", { to: "bob" })).toMatchObject(says("done"));
-  expect(await story()).toEqual(["deny pay", "allow pay", "ran"]);
+  expect(await story()).toEqual(["error pay", "deny pay", "allow pay", "ran"]);
 });
 
 test("a Server's fallback handler is guarded, for names that are not listed", async () => {
@@ -164,12 +164,13 @@ test.each([undefined, true])("a denial fits an output schema; denials: %s", asyn
 test("a tool that the policy does not fit is refused, and only the host hears why", async () => {
   const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
   onTestFinished(() => warn.mockRestore());
-  const { server, call } = await shop();
+  const { server, call, story } = await shop();
   server.registerTool("pay", { inputSchema: { payee: z.string() } }, ok);
   const result = await call("pay", { payee: "mallory" });
   expect(refusalOf(result).code).toBe("GUARD_FAILED");
   expect(JSON.stringify(result)).not.toContain("blocked");
   expect(warn.mock.calls[0][0]).toContain("blocked");
+  expect(await story()).toEqual(["error pay"]);
 });
 
 test.each([

@@ -2,12 +2,12 @@
 import { isUtf8 } from "node:buffer";
 import { randomUUID } from "node:crypto";
 import type { Identity } from "../../gate/call.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { BoundTool, Gate } from "../../gate/gate.ts";
 import { isId } from "../../gate/ids.ts";
 import type { Admission } from "../../gate/path.ts";
 import { isRecord } from "../../log/json.ts";
 import { NO_TASKS, outcomeOf, type RefusalOptions, refusalResult } from "./refusal.ts";
-import { type Bind, binder } from "./tools.ts";
+import { Binder } from "./tools.ts";
 import { type Answer, Upstream } from "./upstream.ts";
 import {
   ambiguityOf,
@@ -36,7 +36,8 @@ export interface ProxyOptions extends RefusalOptions {
 
 /** A request of the client's that we answer. */
 interface Job {
-  readonly id: Id;
+  /** None for one that is refused, which cannot be cancelled. */
+  readonly id?: Id;
   readonly stop: AbortController;
   isForwarded?: boolean;
   isCancelled?: boolean;
@@ -46,7 +47,7 @@ const LOOKALIKE = "A key differs from a known one only in case. Spell it as the 
 
 export class McpProxy {
   readonly #upstream: Upstream;
-  readonly #bind: Bind;
+  readonly #binder: Binder;
   readonly #identity: Identity;
   readonly #jobs = new Map<Job, Promise<void>>();
 
@@ -56,7 +57,7 @@ export class McpProxy {
     private readonly options: ProxyOptions,
   ) {
     this.#upstream = new Upstream(server.output);
-    this.#bind = binder(options.gate, options.approvalWaitMs);
+    this.#binder = new Binder(options.gate, options.approvalWaitMs);
     this.#identity = { ...options.identity, session: options.identity?.session ?? randomUUID() };
   }
 
@@ -103,9 +104,10 @@ export class McpProxy {
     const message = isUtf8(line) ? parse(text) : undefined;
     if (!isRecord(message)) {
       const why = "Send one JSON object to a line, in UTF-8. Batches are not relayed";
-      const ids = [message].flat().flatMap((each) => (isRecord(each) ? (idOf(each) ?? []) : []));
       const code = message === undefined ? PARSE_ERROR : INVALID_REQUEST;
-      for (const id of ids.length > 0 ? ids : [null]) this.#reject(id, code, why);
+      const parts = [message].flat().filter(isRecord);
+      for (const part of parts) this.#refuse(part, code, why);
+      if (parts.every((part) => idOf(part) === undefined)) this.#reject(null, code, why);
       return;
     }
 
@@ -116,11 +118,28 @@ export class McpProxy {
       ambiguityOf(text, message) ??
       (isOurs && id === undefined ? `${method} needs an id: text or a whole number` : undefined) ??
       (this.#upstream.isOurs(id) ? "This id is the proxy's own. Choose another" : undefined);
-    if (fault) this.#reject(id, INVALID_REQUEST, fault);
+    if (fault) this.#refuse(message, INVALID_REQUEST, fault);
     else if (isOurs && id !== undefined) this.#start(id, method, params);
     else if (method === "notifications/cancelled" && this.#cancel(params)) return;
     // In valid JSON a carriage return is only space, but some servers end a line at it.
     else this.server.output.write(text.replace(/\r(?!\n)/g, " "));
+  }
+
+  /** A call that names its tool is answered once it has its receipt. */
+  #refuse(message: Message, code: number, why: string): void {
+    const { method, params } = message;
+    const job: Job = { stop: new AbortController() };
+    const work = this.#record(method === "tools/call" ? params : undefined, why)
+      .then(() => this.#reject(idOf(message), code, why))
+      .finally(() => this.#jobs.delete(job));
+    this.#jobs.set(job, work);
+  }
+
+  async #record(params: unknown, why: string): Promise<void> {
+    if (!isRecord(params) || !isId(params.name)) return;
+    await this.#binder
+      .refuse(params.name, why, { ...this.#identity, context: params })
+      .catch((error: Error) => this.options.log(error.message));
   }
 
   #start(id: Id, method: string, params: unknown): void {
@@ -133,7 +152,9 @@ export class McpProxy {
 
   #cancel(params: unknown): boolean {
     if (!isRecord(params)) return false;
-    const jobs = [...this.#jobs.keys()].filter(({ id }) => id === params.requestId);
+    const jobs = [...this.#jobs.keys()].filter(
+      ({ id }) => id !== undefined && id === params.requestId,
+    );
     for (const job of jobs) {
       job.isCancelled = true;
       job.stop.abort(params.reason);
@@ -152,21 +173,28 @@ export class McpProxy {
   }
 
   async #call(job: Job, params: unknown): Promise<void> {
-    if (!isRecord(params)) return this.#reject(job.id, INVALID_PARAMS, BAD_CALL);
-    const { name, arguments: args = {}, task } = params;
-    if (!isId(name) || !isRecord(args)) return this.#reject(job.id, INVALID_PARAMS, BAD_CALL);
-    if (task !== undefined) return this.#reject(job.id, INVALID_PARAMS, NO_TASKS);
+    const refuse = (why: string): Promise<void> =>
+      this.#record(params, why).then(() => this.#reject(job.id, INVALID_PARAMS, why));
+    if (!isRecord(params)) return refuse(BAD_CALL);
+    const { name, task } = params;
+    const args = params.arguments ?? {};
+    if (!isId(name) || !isRecord(args)) return refuse(BAD_CALL);
+    if (task !== undefined) return refuse(NO_TASKS);
 
+    let bound: BoundTool | undefined;
     let admission: Admission;
     try {
       const schema = await this.#upstream.schemaOf(name);
       if (hasLookalike(params, { properties: { name: {}, task: {}, arguments: schema } })) {
-        return this.#reject(job.id, INVALID_PARAMS, LOOKALIKE);
+        return refuse(LOOKALIKE);
       }
+      bound = this.#binder.bind(name, schema);
       const attempt = { ...this.#identity, context: params, signal: job.stop.signal };
-      admission = await this.#bind(name, schema).admit(args, attempt);
+      admission = await bound.admit(args, attempt);
     } catch (error) {
-      this.options.log(`"${name}" did not run. ${(error as Error).message}`);
+      const { message } = error as Error;
+      if (!bound) await this.#record(params, message);
+      this.options.log(`"${name}" did not run. ${message}`);
       if (!job.isCancelled) this.#send({ id: job.id, result: refusalResult(error, this.options) });
       return;
     }
@@ -192,7 +220,7 @@ export class McpProxy {
   }
 
   #relay({ id, isCancelled }: Job, answer: Answer | undefined): void {
-    if (isCancelled) return;
+    if (isCancelled || id === undefined) return;
     if (answer) this.client.output.write(answer.textFor(id));
     else this.#reject(id, INTERNAL_ERROR, "The server closed before it answered");
   }

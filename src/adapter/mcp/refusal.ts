@@ -22,23 +22,24 @@ export interface Refusal {
 export interface ErrorResult {
   isError: true;
   content: { type: "text"; text: string }[];
-  _meta?: Record<string, Refusal>;
+  _meta: Record<string, Refusal>;
 }
 
 /** Tasks outlive their request, so the gate would never learn their outcome. */
 export const NO_TASKS = "toolwarden does not run a tool as a task. Call it without params.task";
 
-export function errorResult(text: string): ErrorResult {
-  return { isError: true, content: [{ type: "text", text }] };
-}
-
 /** Not in `structuredContent`, which clients hold to the tool's output schema. */
-export function refusalResult(error: unknown, options: RefusalOptions): ErrorResult {
-  const [text, refusal] = explain(error, options);
+export function errorResult(text: string, refusal: Refusal): ErrorResult {
   return {
-    ...errorResult(`The tool did not run. ${text}`),
+    isError: true,
+    content: [{ type: "text", text }],
     _meta: { "toolwarden/refusal": refusal },
   };
+}
+
+export function refusalResult(error: unknown, options: RefusalOptions): ErrorResult {
+  const [text, refusal] = explain(error, options);
+  return errorResult(`The tool did not run. ${text}`, refusal);
 }
 
 function explain(error: unknown, { tellModel, consoleUrl }: RefusalOptions): [string, Refusal] {

@@ -26,15 +26,17 @@ import {
   seamsOf,
   takeParser,
 } from "./seams.ts";
-import { type Bind, binder, listSchemas } from "./tools.ts";
+import { Binder, listSchemas } from "./tools.ts";
 import { BAD_CALL, INVALID_PARAMS } from "./wire.ts";
 
 export type GuardServerOptions = RefusalOptions;
 
+const NO_SCHEMA = "The tool's schema is unusable, or does not fit the policy";
+
 // A registered symbol, so that the ESM and CommonJS builds see each other's work.
 const FRONT = Symbol.for("toolwarden.mcp");
 /** By gate, since a host may build a server for each request. */
-const binders = new WeakMap<object, Bind>();
+const binders = new WeakMap<object, Binder>();
 
 /**
  * Puts the gate in front of every tool of an `McpServer` or a `Server`, whenever it is registered.
@@ -67,7 +69,7 @@ export function guardServer<S extends { connect(transport: never): Promise<void>
 
 class Front {
   parser?: Parser;
-  readonly #bind: Bind;
+  readonly #binder: Binder;
   /** By Zod schema and name: an McpServer converts every tool's schema each time that it lists. */
   readonly #registered = new WeakMap<object, Map<string, BoundTool>>();
   readonly #sessions = new WeakMap<object, string>();
@@ -77,15 +79,14 @@ class Front {
     readonly gate: Pick<Gate, "bind">,
     private readonly options: RefusalOptions,
   ) {
-    this.#bind = binders.get(gate) ?? binder(gate);
-    binders.set(gate, this.#bind);
+    this.#binder = binders.get(gate) ?? new Binder(gate);
+    binders.set(gate, this.#binder);
     intercept(low, (request, extra, handler) => this.#call(request, extra, handler));
   }
 
   async #call(request: Request, extra: Extra, handler: Handler): Promise<unknown> {
     const { name, arguments: sent = {}, task } = request.params ?? {};
-    if (!isId(name) || !isRecord(sent)) throw invalid(BAD_CALL);
-    if (task !== undefined) throw invalid(NO_TASKS);
+    if (!isId(name)) throw invalid(BAD_CALL);
     const attempt: OuterAttempt = {
       context: extra,
       signal: extra.signal,
@@ -93,21 +94,31 @@ class Front {
       // A `wrap` inside leaves the outcome to us: the server may yet refuse its result.
       outcomeOf: () => undefined,
     };
+    if (!isRecord(sent) || task !== undefined) {
+      const why = isRecord(sent) ? NO_TASKS : BAD_CALL;
+      await this.#binder.refuse(name, why, attempt);
+      throw invalid(why);
+    }
 
     let parsed: Parsed | undefined;
     try {
       parsed = await this.parser?.parse(name, sent);
     } catch (error) {
-      return errorResult(error instanceof Error ? error.message : String(error));
+      // The SDK's words may quote a value, so only the client gets them.
+      await this.#binder.refuse(name, "args misses the tool's schema", attempt);
+      const text = error instanceof Error ? error.message : String(error);
+      return errorResult(text, { code: "GUARD_FAILED" });
     }
 
+    let bound: BoundTool | undefined;
     let admission: OuterAdmission;
     try {
-      const bound = await this.#bound(name, parsed, extra);
+      bound = await this.#bound(name, parsed, extra);
       admission = await (parsed
         ? bound.admitOuter(parsed.args ?? {}, { ...attempt, unparsed: sent })
         : bound.admitOuter(sent, attempt));
     } catch (error) {
+      if (!bound) await this.#binder.refuse(name, NO_SCHEMA, attempt);
       warnOfFault(name, error);
       return refusalResult(error, this.options);
     }
@@ -133,7 +144,7 @@ class Front {
     const list = this.low._requestHandlers.get("tools/list");
     const schemas =
       list && (await listSchemas((params) => list({ method: "tools/list", params }, extra)));
-    const bound = this.#bind(name, fuller(schemas?.get(name), parsed?.zod));
+    const bound = this.#binder.bind(name, fuller(schemas?.get(name), parsed?.zod));
     if (source && parsed.zod === parsed.tool.inputSchema) {
       this.#registered.set(source, (this.#registered.get(source) ?? new Map()).set(name, bound));
     }

@@ -1,10 +1,11 @@
 // A server's tools, as it lists them and as the gate knows them.
+import type { Attempt } from "../../gate/describe.ts";
 import type { BoundTool, Gate } from "../../gate/gate.ts";
 import type { JsonSchema } from "../../gate/schema.ts";
+import { UnfitData } from "../../gate/snapshot.ts";
 import { isRecord } from "../../log/json.ts";
 
 export type Schemas = ReadonlyMap<string, JsonSchema>;
-export type Bind = (tool: string, schema: JsonSchema | undefined) => BoundTool;
 
 const MAX_PAGES = 1000;
 const MAX_BINDINGS = 10_000;
@@ -31,16 +32,54 @@ export async function listSchemas(
   throw new Error(`The server's list of tools has over ${MAX_PAGES} pages`);
 }
 
-/** Binds a tool again only when its schema has changed. */
-export function binder(gate: Pick<Gate, "bind">, approvalWaitMs?: number): Bind {
-  const known = new Map<string, { text: string | undefined; bound: BoundTool }>();
-  return (tool, schema) => {
+export class Binder {
+  readonly #known = new Map<string, { text: string | undefined; bound: BoundTool }>();
+
+  constructor(
+    private readonly gate: Pick<Gate, "bind">,
+    private readonly approvalWaitMs?: number,
+  ) {}
+
+  /** Binds a tool again only when its schema has changed. */
+  bind(tool: string, schema?: JsonSchema): BoundTool {
     const text = JSON.stringify(schema);
-    const earlier = known.get(tool);
+    const earlier = this.#known.get(tool);
     if (earlier && earlier.text === text) return earlier.bound;
-    const bound = gate.bind({ tool, schema: text && JSON.parse(text), approvalWaitMs });
-    if (known.size >= MAX_BINDINGS) known.clear();
-    known.set(tool, { text, bound });
+    const { gate, approvalWaitMs } = this;
+    const bound = gate.bind({
+      tool,
+      schema: text && JSON.parse(text, withoutFalseNull),
+      approvalWaitMs,
+    });
+    if (this.#known.size >= MAX_BINDINGS) this.#known.clear();
+    this.#known.set(tool, { text, bound });
     return bound;
-  };
+  }
+
+  /**
+   * Leaves a receipt for a call that no guard can judge. The gate is given arguments that it cannot
+   * read: the real ones are in doubt, or have no schema to say which are secret.
+   */
+  async refuse(tool: string, why: string, attempt: Attempt): Promise<void> {
+    const unreadable = {
+      get args(): never {
+        throw new Unjudged(why);
+      },
+    };
+    const bound = this.#known.get(tool)?.bound ?? this.bind(tool);
+    await bound.admit(unreadable, attempt).catch(() => {});
+  }
+}
+
+class Unjudged extends UnfitData {
+  override describe(): string {
+    return this.message;
+  }
+}
+
+/** Python lists `x: str = None` as a string whose default is null. Filled in, that fails every call. */
+function withoutFalseNull(this: JsonSchema, key: string, value: unknown): unknown {
+  if (key !== "default" || value !== null) return value;
+  const isTyped = "type" in this || "$ref" in this;
+  return isTyped && !this.nullable && ![this.type].flat().includes("null") ? undefined : null;
 }
