@@ -1,10 +1,10 @@
-// Times the built package. `npm run bench -- calls` runs one part.
+// Times the built package. `npm run bench -- check` runs one part; `bench:built` skips the build.
 import { cpus } from "node:os";
 import { adapters } from "./adapters.ts";
 import { approvals } from "./approvals.ts";
 import { asap } from "./asap.ts";
 import { audit } from "./audit.ts";
-import { calls } from "./calls.ts";
+import { withPeers } from "./calls.ts";
 import { consolePages } from "./console.ts";
 import { limits } from "./limits.ts";
 import { postgres } from "./postgres.ts";
@@ -13,7 +13,8 @@ import { sessions } from "./sessions.ts";
 import { temporal } from "./temporal.ts";
 
 const parts: Record<string, () => Promise<void>> = {
-  calls,
+  ...withPeers("rows.ts", ["check", "guarded", "durable", "burst", "pool", "processes", "million"]),
+  ...withPeers("probes.ts", ["probes"]),
   limits,
   approvals,
   sessions,

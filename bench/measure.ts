@@ -58,11 +58,6 @@ export function row(label: string, ...cells: string[]): void {
   console.log(`  ${label.padEnd(44)}${cells.map((cell) => cell.padStart(18)).join("")}`);
 }
 
-export function report(label: string, { microseconds, p99 }: Timing): void {
-  const rate = Math.round(1e6 / microseconds).toLocaleString("en-US");
-  row(label, `${microseconds.toFixed(1)} µs`, `${rate}/s`, `p99 ${p99.toFixed(0)} µs`);
-}
-
 /** One side of a comparison. It may prepare, and returns the action that is timed. */
 export type Side = () => Promise<() => Promise<unknown>>;
 
