@@ -30,6 +30,11 @@ const PAGES: [string, string, number | string][] = [
   ["one reference", "/audit?reference=TX-rare-2", 1],
   ["no such value", "/audit?session=none", 0],
   ["two common values that never meet", "/audit?agent=even&tenant=b", 0],
+  [
+    "five common values that never meet",
+    "/audit?tool=tool_1&principal=user-1&tenant=b&agent=even&effect=allow",
+    0,
+  ],
   ["no outcome", "/audit?noOutcome=1", RARE],
   ["a call's story", "/audit/receipts/MIDDLE", "in the signed log, checked"],
   ["its proof", "/audit/receipts/MIDDLE/proof", "tlog-proof"],

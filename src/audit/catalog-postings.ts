@@ -19,8 +19,7 @@ export class Postings {
   readonly #sql: ReturnType<typeof prepare>;
   /** By term and block, the offsets to set, and as `~offset` those to clear. */
   readonly #changes = new Map<string, Map<number, number[]>>();
-  readonly #common = new Int32Array(BLOCK / 32);
-  readonly #other = new Int32Array(BLOCK / 32);
+  readonly #scratch = new Int32Array(BLOCK / 32);
 
   constructor(db: Database.Database) {
     this.#sql = prepare(db);
@@ -51,55 +50,55 @@ export class Postings {
 
   /** The positions in the stretch that have every term, latest first. */
   *matching(terms: readonly string[], [from, to]: Stretch): Generator<number> {
+    const order = [...terms];
+    const common = new Int32Array(BLOCK / 32);
     for (let block = Math.floor((to - 1) / BLOCK); block >= Math.floor(from / BLOCK); block--) {
-      const found: Buffer[] = [];
-      for (const term of terms) {
+      const start = block * BLOCK;
+      const [low, high] = [Math.max(from - start, 0) >> 5, (Math.min(to - start, BLOCK) - 1) >> 5];
+      common.fill(-1);
+      const miss = order.findIndex((term) => {
         const [latest = -1, bits] = this.#sql.latest.get(term, block) ?? [];
-        if (latest === block && bits) {
-          found.push(bits);
-          continue;
-        }
+        if (latest === block && bits) return !and(common, this.#wordsOf(bits), low, high);
         // A rare term says which block to try next.
         block = latest + 1;
-        break;
+        return true;
+      });
+      if (miss >= 0) {
+        // What ruled out this block is likely to rule out the next, and spares reading the others.
+        order.unshift(...order.splice(miss, 1));
+        continue;
       }
-      if (found.length < terms.length) continue;
-      const start = block * BLOCK;
-      for (const offset of this.#intersect(found, from - start, to - start)) yield start + offset;
+      for (let at = lastSet(common, low, high); at >= low; at = lastSet(common, low, at - 1)) {
+        for (let word = common[at] as number; word !== 0; ) {
+          const bit = 31 - Math.clz32(word);
+          word ^= 1 << bit;
+          const position = start + at * 32 + bit;
+          if (position >= from && position < to) yield position;
+        }
+      }
     }
   }
 
-  *#intersect(found: Buffer[], from: number, to: number): Generator<number> {
-    const [common, other] = [this.#common, this.#other];
-    const [low, high] = [Math.max(from, 0) >> 5, (Math.min(to, BLOCK) - 1) >> 5];
-    for (const [i, bits] of found.entries()) {
-      expand(bits, i === 0 ? common : other);
-      if (i > 0) and(common, other, low, high);
-    }
-    for (let at = lastSet(common, low, high); at >= low; at = lastSet(common, low, at - 1)) {
-      for (let word = common[at] as number; word !== 0; ) {
-        const bit = 31 - Math.clz32(word);
-        word ^= 1 << bit;
-        const offset = at * 32 + bit;
-        if (offset >= from && offset < to) yield offset;
-      }
-    }
+  #wordsOf(bits: Buffer): Int32Array {
+    return bits.length === BITMAP_BYTES ? bitmap(bits) : apply(this.#scratch.fill(0), listed(bits));
   }
 }
 
-function and(into: Int32Array, other: Int32Array, low: number, high: number): void {
-  for (let at = low; at <= high; at++) into[at] = (into[at] as number) & (other[at] as number);
+/** Whether any bit is left. */
+function and(into: Int32Array, other: Int32Array, low: number, high: number): boolean {
+  let left = 0;
+  for (let at = low; at <= high; at++) {
+    const word = (into[at] as number) & (other[at] as number);
+    into[at] = word;
+    left |= word;
+  }
+  return left !== 0;
 }
 
 function lastSet(words: Int32Array, low: number, high: number): number {
   let at = high;
   while (at >= low && words[at] === 0) at--;
   return at;
-}
-
-function expand(bits: Buffer, into: Int32Array): void {
-  if (bits.length === BITMAP_BYTES) new Uint8Array(into.buffer).set(bits);
-  else apply(into.fill(0), listed(bits));
 }
 
 function apply(words: Int32Array, changes: Iterable<number>): Int32Array {
@@ -111,13 +110,19 @@ function apply(words: Int32Array, changes: Iterable<number>): Int32Array {
   return words;
 }
 
-function listed(bits: Buffer = Buffer.of()): Uint16Array {
-  return new Uint16Array(Uint8Array.from(bits).buffer);
+// The driver gives each blob memory of its own, so a view of it is aligned.
+function bitmap({ buffer, byteOffset }: Buffer): Int32Array {
+  return new Int32Array(buffer, byteOffset, BLOCK / 32);
+}
+
+function listed({ buffer, byteOffset, length }: Buffer): Uint16Array {
+  return new Uint16Array(buffer, byteOffset, length / 2);
 }
 
 function changed(bits: Buffer | undefined, changes: readonly number[]): Buffer {
   if (bits?.length === BITMAP_BYTES) {
-    return Buffer.from(apply(new Int32Array(new Uint8Array(bits).buffer), changes).buffer);
+    apply(bitmap(bits), changes);
+    return bits;
   }
   const offsets = new Set(bits && listed(bits));
   for (const change of changes) {
