@@ -71,6 +71,11 @@ export function verifyProof(text: string, publicKeys: readonly string[]): ProofV
     if (!isRecord(file) || !isRecord(file.receipt) || typeof file.proof !== "string") {
       throw new Damage("It is neither JSON with a receipt and a proof, nor a JSONL export");
     }
+    if (!readsOneWay(text, file)) {
+      throw new Damage(
+        "It repeats a field's name, or has a number with more digits than were signed",
+      );
+    }
     const { receipt, proof, details, ...others } = file as unknown as ProofFile;
     const note = proof.slice(proof.indexOf("\n\n") + 2);
     const { origin, size } = openSigned(note, keys, "The proof's checkpoint");
@@ -86,6 +91,24 @@ export function verifyProof(text: string, publicKeys: readonly string[]): ProofV
     if (!(error instanceof Damage)) throw error;
     return { ok: false, damage: { message: error.message } };
   }
+}
+
+/**
+ * `JSON.parse` drops a repeated key and surplus digits, which a person who reads the file would
+ * believe. Layout and the order of keys are free, since a host's database may change them.
+ */
+function readsOneWay(text: string, parsed: unknown): boolean {
+  // With the escapes gone, a quote always opens or closes a string.
+  const outsideStrings = (json: string): string => json.replace(/\\./g, "").replace(/"[^"]*"/g, "");
+  const keysIn = (bare: string): number => bare.split(":").length;
+  const digitsOf = (number: string): string =>
+    /[1-9](.*[1-9])?/.exec(number.replace(/\.|e.*/gi, ""))?.[0] ?? "";
+  const bare = outsideStrings(text);
+  const numbers = bare.match(/\d[\d.e+-]*/gi) ?? [];
+  return (
+    keysIn(bare) === keysIn(outsideStrings(JSON.stringify(parsed))) &&
+    numbers.every((number) => digitsOf(number) === digitsOf(String(Number(number))))
+  );
 }
 
 /** Whether a file that starts with this line is an export, and not a proof. */

@@ -105,6 +105,17 @@ describe("a proof file", () => {
     });
   });
 
+  it("fails with a repeated key or surplus digits, and not for its layout", async () => {
+    const file = await prove((await day()).store, 4, { details: true });
+    const text = JSON.stringify(file);
+    const verifies = (from, to) => verifyProof(text.replace(from, to), publicKeys).ok;
+    expect(verifies('"amount":500', '"amount":5,"amount":500')).toBe(false);
+    expect(verifies('"effect":', '"effect":"deny","\\u0065ffect":')).toBe(false);
+    expect(verifies('"amount":500', '"amount":500.00000000000000001')).toBe(false);
+    expect(verifies('"amount":500', '"\\u0061mount" : 5.0E+2')).toBe(true);
+    expect(verifies("{", '{"note":"a\\\\\\": 1.00000000000000001\\\\",')).toBe(true);
+  });
+
   it("fails when changed or under another key, and is not made of a changed receipt", async () => {
     const b = await day();
     const text = JSON.stringify(await prove(b.store, 6));
