@@ -21,7 +21,7 @@ interface GateFlags {
   trustedKey?: string[];
 }
 
-type Keeping = Required<Pick<GateOptions, "store" | "signer" | "trustedKeys">> &
+export type Keeping = Required<Pick<GateOptions, "store" | "signer" | "trustedKeys">> &
   Pick<GateOptions, "onApproval">;
 
 /** For commands that run no tool. */
@@ -54,7 +54,7 @@ export function addGateFlags(command: Command, access: Access): Command {
 export async function usingGate<T>(
   command: Command,
   access: Access,
-  use: (gate: Gate) => Promise<T>,
+  use: (gate: Gate, keeping: Keeping) => Promise<T>,
   guards: readonly Guard[] = [NO_CALLS],
 ): Promise<T> {
   const flags = command.opts<GateFlags>();
@@ -66,8 +66,9 @@ export async function usingGate<T>(
     : fromStore(value, flags, access));
   let gate: Gate | undefined;
   try {
-    gate = guard(guards, { ...keeping, trustedKeys: [...keeping.trustedKeys, ...trusted] });
-    return await use(gate);
+    const options = { ...keeping, trustedKeys: [...keeping.trustedKeys, ...trusted] };
+    gate = guard(guards, options);
+    return await use(gate, options);
   } finally {
     await (gate ?? keeping.store).close();
   }

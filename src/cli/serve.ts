@@ -1,12 +1,11 @@
 import { once } from "node:events";
-import { pathToFileURL } from "node:url";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { ConsoleOptions, OidcOptions, Person } from "../console/index.ts";
-import { isLoopback } from "../console/options.ts";
-import { createSigner } from "../log/keys.ts";
+import { assertUsable, isLoopback } from "../console/options.ts";
+import { HeadKeeper } from "../gate/head.ts";
+import { CHECKPOINT_KEY } from "../gate/store.ts";
 import { each, id, personOf } from "./flags.ts";
-import { openStore, readPublicKeys } from "./inputs.ts";
-import { addGateFlags, usingGate } from "./open-gate.ts";
+import { addGateFlags, type Keeping, usingGate } from "./open-gate.ts";
 import { say } from "./output.ts";
 
 interface ServeFlags
@@ -16,8 +15,6 @@ interface ServeFlags
   link?: string[];
   [oidcFlag: `oidc${string}`]: string | undefined;
 }
-
-type Keeping = Pick<ConsoleOptions, "store" | "signer" | "trustedKeys" | "onApproval">;
 
 const PORT = 4780;
 const PERSON = "manager-1,role=manager,role=auditor,tenant=acme";
@@ -71,11 +68,15 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     );
   }
   const { createConsole, createLink, listen } = await import("../console/index.ts");
-  await usingStore(command, async (keeping) => {
+  await usingGate(command, "write", async (_, keeping) => {
+    await assertOwnLog(keeping);
     const secret = process.env.TOOLWARDEN_CONSOLE_SECRET;
     const settings = { oidc, origin, auditorRole, addressHeader, catalog, secret };
-    const app = createConsole({ ...keeping, ...settings });
-    const server = await listen(app, flags).catch((cause: NodeJS.ErrnoException) => {
+    const options = { ...keeping, ...settings };
+    checkFlags(options);
+    const app = createConsole(options);
+    const server = await listen(app, flags).catch(async (cause: NodeJS.ErrnoException) => {
+      await app.close();
       if (cause.code !== "EADDRINUSE") throw cause;
       throw new Error(`Port ${flags.port} is taken. Choose another with --port`, { cause });
     });
@@ -108,37 +109,36 @@ async function link(
 ): Promise<void> {
   const person = personFrom(who);
   const { createLink } = await import("../console/sign-in/link.ts");
-  await usingStore(command, async ({ signer }) =>
-    say(await createLink({ signer, url, person, expiresIn })),
-  );
+  await usingGate(command, "write", async (_, keeping) => {
+    await assertOwnLog(keeping);
+    say(await createLink({ signer: keeping.signer, url, person, expiresIn }));
+  });
 }
 
-/** `usingGate` checks the flags, the store and the module, and closes a module's store. */
-function usingStore(command: Command, use: (keeping: Keeping) => Promise<void>): Promise<void> {
-  return usingGate(command, "write", async () => {
-    const { store: location, config, trustedKey = [] } = command.opts();
-    const trusted = await readPublicKeys(trustedKey);
-    if (!location || command.getOptionValueSource("config") === "cli") {
-      const module = await import(pathToFileURL(config).href);
-      const {
-        store,
-        signer,
-        trustedKeys = [],
-        onApproval,
-      } = module.store ? module : module.default;
-      return use({ store, signer, trustedKeys: [...trustedKeys, ...trusted], onApproval });
-    }
-    const signer = createSigner(process.env.TOOLWARDEN_KEY);
-    const store = await openStore(location, { readOnly: false });
-    return use({ store, signer, trustedKeys: trusted }).finally(() => store.close());
-  });
+/** Under another key, a console would call an honest log damaged, and a link would not work. */
+async function assertOwnLog({ store, signer, trustedKeys }: Keeping): Promise<void> {
+  const [note] = await store.get([CHECKPOINT_KEY]);
+  if (note !== undefined) new HeadKeeper(signer, trustedKeys).signed(note);
+}
+
+/** The console's own checks, with each option named as it was given here. */
+function checkFlags(options: ConsoleOptions): void {
+  const flagOf = (name: string): string =>
+    name.endsWith("ecret")
+      ? `TOOLWARDEN_${name === "secret" ? "CONSOLE" : "OIDC_CLIENT"}_SECRET`
+      : `--${name.replace(".", "-").replace(/[A-Z]/g, "-$&").toLowerCase()}`;
+  try {
+    assertUsable(options);
+  } catch (cause) {
+    throw new Error((cause as Error).message.replace(/^[\w.]+(?= must be)/, flagOf), { cause });
+  }
 }
 
 /** Any one of the flags turns OIDC on, so that a half set-up fails instead of leaving links on. */
 function oidcOf(flags: ServeFlags): OidcOptions | undefined {
   const given = Object.entries(flags).flatMap(([flag, value]) => {
     const name = /^oidc(.+)/.exec(flag)?.[1]?.replace(/^./, (first) => first.toLowerCase());
-    return name ? [[name, name === "attributes" ? value.split(",") : value]] : [];
+    return name ? [[name, name === "attributes" ? value.split(/\s*,\s*/) : value]] : [];
   });
   const clientSecret = process.env.TOOLWARDEN_OIDC_CLIENT_SECRET;
   return given.length > 0 || clientSecret
@@ -155,7 +155,7 @@ function personFrom(text: string): Person {
     !name ||
     name.includes("=") ||
     other !== undefined ||
-    parts.some((part) => !/^[^=]+=./.test(part))
+    parts.some((part) => !/^(?!id=|roles=)[^=]+=./.test(part))
   ) {
     throw new Error(
       `Write a person as an id, then any roles, one tenant and attributes: ${PERSON}`,
