@@ -10,7 +10,6 @@ import { assertUsable, type ConsoleOptions } from "./options.ts";
 import { requests } from "./request.ts";
 import { shield } from "./shield.ts";
 import { signIn } from "./sign-in/routes.ts";
-import { standings } from "./standing.ts";
 import { warn } from "./warn.ts";
 
 export interface Console {
@@ -43,7 +42,7 @@ export function createConsole(options: ConsoleOptions): Console {
     await next();
   });
   app.get("/", (c) => inbox(c, gate));
-  app.route("/requests", requests(gate, standings(options), audit));
+  app.route("/requests", requests(gate, audit));
   app.use("/audit/*", async (c, next) =>
     c.var.viewer.isAuditor
       ? next()

@@ -1,13 +1,17 @@
 import { html } from "hono/html";
+import type { Standing } from "../gate/approvals/eligibility.ts";
 import type { Approval, CastVote } from "../gate/approvals/view.ts";
+import { MASK } from "../gate/details.ts";
 import { MAX_COMMENT_LENGTH } from "../gate/remark.ts";
 import type { ApprovalStatus } from "../log/tally.ts";
 import type { Html, Page } from "./context.ts";
 import { ago, badge, card, fields, moment, notice, type Tone, tokenField } from "./parts.ts";
 import { pips, reasonOf, timeLeft } from "./progress.ts";
-import type { Standing } from "./standing.ts";
 import { code, text } from "./text.ts";
 import { value } from "./value.ts";
+
+/** A request, and where the viewer stands with it. */
+export type Seen = Standing & { approval: Approval };
 
 /** A vote that was not taken, given back with what was typed. */
 export interface Draft {
@@ -24,12 +28,15 @@ const STATES: Record<ApprovalStatus, [label: string, tone: Tone, meaning: string
   expired: ["Expired", "plain", "Time ran out, so the call will not run."],
 };
 
+const MASKED =
+  "Some arguments are masked as secrets. The tool will get them, and you cannot check them. Reject the call if one should be readable.";
+
 /** All that a refresh needs. */
-export function liveParts(c: Page, standing: Standing): Html {
+export function liveParts(c: Page, standing: Seen): Html {
   return html`${state(c, standing.approval)}${tally(c, standing)}${buttons(standing)}`;
 }
 
-export function requestPage(c: Page, standing: Standing, before?: Html, draft?: Draft): Html {
+export function requestPage(c: Page, standing: Seen, before?: Html, draft?: Draft): Html {
   const { approval } = standing;
   const { id, tool, principal, types, args, facts, request } = approval;
   const here = `${c.var.base}/requests/${id}`;
@@ -66,12 +73,15 @@ export function requestPage(c: Page, standing: Standing, before?: Html, draft?: 
       }),
     ),
   ];
-  const warning =
+  // A model chooses names too, so it can have a value masked that is no secret.
+  const hasMasked = JSON.stringify(args)?.includes(`"${MASK}"`);
+  const warning = html`${
     isCut &&
     notice(
       "warn",
       html`This call is too large to show whole. <a href="${here}/text">Read all of it</a> before you decide.`,
-    );
+    )
+  }${hasMasked && notice("warn", MASKED)}`;
   const hasForm = standing.mayReject || !!draft?.comment;
 
   return html`<div class="heading">
@@ -114,7 +124,7 @@ function state(c: Page, approval: Approval): Html {
     <span class="muted small">Opened ${ago(approval.createdAt, c.var.now)}</span></span></div>`;
 }
 
-function tally(c: Page, { approval, hasVoted, mayApprove }: Standing): Html {
+function tally(c: Page, { approval, hasVoted, mayApprove }: Seen): Html {
   const [, tone, meaning] = STATES[approval.status];
   const needs = approval.terms.map((terms) => {
     const { roles, when, anyTenant, rule } = terms;
@@ -136,7 +146,7 @@ function vote(c: Page, { approver, vote, time, via, comment }: CastVote): Html {
     ${comment && html`<p class="comment">${text(comment)}</p>`}</li>`;
 }
 
-function buttons({ mayApprove, mayReject }: Standing): Html {
+function buttons({ mayApprove, mayReject }: Seen): Html {
   return html`<div id="buttons" class="buttons" data-live>${
     mayReject && html`<button id="reject" class="danger" name="vote" value="reject">Reject</button>`
   }${mayApprove && html`<button id="approve" class="primary" name="vote" value="approve">Approve</button>`}</div>`;

@@ -6,15 +6,18 @@ import type { Gate } from "../gate/gate.ts";
 import { MAX_COMMENT_LENGTH } from "../gate/remark.ts";
 import type { AuditPages, Env, Page } from "./context.ts";
 import { message, page } from "./layout.ts";
-import { type Draft, liveParts, requestPage } from "./request-page.ts";
+import { type Draft, liveParts, requestPage, type Seen } from "./request-page.ts";
 import { field } from "./shield.ts";
-import type { FindStanding } from "./standing.ts";
 import { warn } from "./warn.ts";
 
-export function requests(gate: Gate, find: FindStanding, audit: AuditPages): Hono<Env> {
+export function requests(gate: Gate, audit: AuditPages): Hono<Env> {
   const app = new Hono<Env>();
-  const look = (c: Page): ReturnType<FindStanding> =>
-    find(c.req.param("id") ?? "", c.var.viewer.person);
+
+  async function look(c: Page): Promise<Seen | undefined> {
+    const approver = c.var.viewer.person;
+    const approval = await gate.approvals.get(c.req.param("id") ?? "", { approver });
+    return approval?.standing && { approval, ...approval.standing };
+  }
 
   async function show(c: Page, draft?: Draft, status?: 400 | 409 | 503): Promise<Response> {
     const standing = await look(c);

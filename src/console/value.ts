@@ -1,6 +1,6 @@
 // Arguments and facts, laid out to be read. What does not fit is counted, and linked to.
 import { html } from "hono/html";
-import { MASK } from "../gate/details.ts";
+import { MASK, stepTo } from "../gate/details.ts";
 import type { Details } from "../log/receipt.ts";
 import type { Html } from "./context.ts";
 import { count, isHidden, text } from "./text.ts";
@@ -85,7 +85,7 @@ export function value(data: unknown, options: ValueOptions): Html {
     const shares = share(room, shown);
     const laid = shown.flatMap(([key, part], i) => {
       const own = Math.max(ROW, shares[i] ?? 0);
-      const pointer = `${at}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`;
+      const pointer = at + stepTo(key);
       const step = isList
         ? html`<span class="muted">#${Number(key) + 1}</span>`
         : key === ""

@@ -63,7 +63,7 @@ export function callOf(receipt: DecisionReceipt, details: Details): Call {
 }
 
 /** One step of a JSON Pointer. */
-function stepTo(key: string | number): string {
+export function stepTo(key: string | number): string {
   return `/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`;
 }
 

@@ -88,6 +88,37 @@ test.each([
   expect(whole.body).toContain('END"');
 });
 
+test("a masked argument is owned up to beside the buttons", async () => {
+  const { store, ask } = bank();
+  const guest = await signedIn(open(store), manager(1));
+  const form = async (args) =>
+    (await guest.get(`/requests/${await ask(args)}`)).body.split('id="decision"')[1];
+  expect(await form({ to: [{ password: "a long one" }] })).toContain("you cannot check them");
+  expect(await form({ to: "acct-1" })).not.toContain("you cannot check them");
+});
+
+test("the gate says where an approver stands, under any spelling of their id", async () => {
+  const { gate, ask } = bank();
+  const id = await ask({ amount: 1 }, { tenant: "acme" });
+  const [first, second, third] = [1, 2, 3].map((n) => manager(n, { tenant: "acme" }));
+  const get = (approver) => gate.approvals.get(id, { approver });
+  for (const other of [manager(1), { ...first, roles: [] }, { ...first, id: "Teller-1" }]) {
+    expect(await get(other)).toBeUndefined();
+  }
+  await expect(get(undefined)).rejects.toThrow(TypeError);
+  for (const approver of [first, second]) await gate.approvals.approve(id, { approver });
+  expect((await get({ ...first, id: "MANAGER-1", roles: [] })).standing).toEqual({
+    hasVoted: true,
+    mayApprove: false,
+    mayReject: false,
+  });
+  expect((await get(third)).standing).toEqual({
+    hasVoted: false,
+    mayApprove: false,
+    mayReject: true,
+  });
+});
+
 test("a call of ordinary size is shown whole, however uneven or deep", async () => {
   const { store, ask } = bank();
   const lines = Array.from({ length: 150 }, (_, n) => ({ n, item: `item-${n}`, price: 1 }));

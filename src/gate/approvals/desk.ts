@@ -8,7 +8,7 @@ import { assertKnownKeys } from "../known-keys.ts";
 import { checkVia, readPerson, sealRemark } from "../remark.ts";
 import { sortable } from "../time.ts";
 import type { Writer } from "../writer.ts";
-import { type Eligibility, isOfTenant, unknownRequest } from "./eligibility.ts";
+import { type Eligibility, isOfTenant, type Standing, unknownRequest } from "./eligibility.ts";
 import type { Herald } from "./herald.ts";
 import { ALL, fileNext, loadRequests, OPEN, type Request } from "./request.ts";
 import { type Approval, viewOf } from "./view.ts";
@@ -31,8 +31,14 @@ export interface ApprovalFilter {
 export interface Approvals {
   /** Pending and approved ones come in the order in which they expire, others oldest first. */
   list(filter?: ApprovalFilter): Promise<Approval[]>;
-  /** With a `viewer`, another tenant's request is not found. */
-  get(id: string, options?: { viewer?: Principal }): Promise<Approval | undefined>;
+  /**
+   * With a `viewer`, another tenant's request is not found. With an `approver`, only one whose terms
+   * they meet, or that has their vote, is found, and `standing` says what they can do now.
+   */
+  get(
+    id: string,
+    options?: { viewer?: Principal; approver?: Principal },
+  ): Promise<(Approval & { standing?: Standing }) | undefined>;
   approve(id: string, vote: Vote): Promise<Approval>;
   reject(id: string, vote: Vote): Promise<Approval>;
   /** The principal takes back a request that is pending, or approved and not used. */
@@ -106,12 +112,15 @@ export function openDesk(
     },
 
     async get(id, options = {}) {
-      assertKnownKeys("get()", options, ["viewer"]);
+      assertKnownKeys("get()", options, ["viewer", "approver"]);
       const viewer = "viewer" in options ? readPerson("viewer", options.viewer) : undefined;
+      const approver = "approver" in options ? readPerson("approver", options.approver) : undefined;
       return writer().rehearse(async (commit) => {
         const [request] = await loadRequests(commit, [id]);
-        const isShown = request && (!viewer || eligibility.maySee(request, viewer));
-        return isShown ? viewOf(request, commit.now) : undefined;
+        if (!request || (viewer && !eligibility.maySee(request, viewer))) return undefined;
+        if (!approver) return viewOf(request, commit.now);
+        const standing = eligibility.standing(request, approver, commit.now);
+        return standing && { ...viewOf(request, commit.now), standing };
       });
     },
 

@@ -14,6 +14,13 @@ export type ApproverCondition = (
   now: number,
 ) => boolean;
 
+/** Where one approver stands with a request. */
+export interface Standing {
+  hasVoted: boolean;
+  mayApprove: boolean;
+  mayReject: boolean;
+}
+
 /** The same answer for another tenant's request as for none, so that an id tells nothing. */
 export function unknownRequest(): VoteRefusedError {
   return new VoteRefusedError(
@@ -40,6 +47,18 @@ export class Eligibility {
         (when === undefined || this.holds(when, callOf(tally.request, details), approver, now));
       return isMet ? [i] : [];
     });
+  }
+
+  /** Nothing, unless they meet the request's terms or have voted on it. */
+  standing(request: Request, approver: Principal, now: number): Standing | undefined {
+    if (!this.maySee(request, approver)) return undefined;
+    const hasVoted = request.tally.hasVoted(approver.id);
+    if (!hasVoted && this.termsMet(request, approver, now).length === 0) return undefined;
+    return {
+      hasVoted,
+      mayApprove: !this.refusal(request, approver, "approve", now),
+      mayReject: !this.refusal(request, approver, "reject", now),
+    };
   }
 
   refusal(
