@@ -185,6 +185,24 @@ describe.each([
   });
 });
 
+test("a resume as version 6 makes it runs once, and its replay is thrown to the host", async () => {
+  const { gate } = desk();
+  const tools = guardTools({ pay: tool({ inputSchema: amount, execute: () => "paid" }) }, gate);
+  const first = await play(false, { model: scriptedModel([[LARGE]]), tools });
+  await gate.approvals.approve(pausesOf(first)[0].request, { approver });
+  const messages = [...first.responseMessages, await answerPauses(pausesOf(first), { gate })];
+  const options = { messages, toolCallId: first.toolCalls[0].toolCallId };
+  const prepare = (type) => () => {
+    const results = { role: "tool", content: [{ type: "tool-result", output: { type } }] };
+    stopOnRefusal({ steps: [], messages: [...messages, results] });
+  };
+  expect(await tools.pay.needsApproval(LARGE.args, options)).toBe(true);
+  expect(await tools.pay.execute(LARGE.args, options)).toBe("paid");
+  await failureOf(tools.pay.execute(LARGE.args, options));
+  expect(prepare("text")).not.toThrow();
+  expect(prepare("error-text")).toThrow("needs an approval");
+});
+
 test("a generator's early values still reach the stream", async () => {
   async function* execute() {
     yield* ["sending", "sent"];

@@ -41,8 +41,10 @@ export function pausing(
   return async (input, options) => {
     const isOwn = Boolean(typeof own === "function" ? await own(input, options) : own);
     const approval = await awaitedBy(gates, input, { context: options, isParsed });
-    if (!approval) return isOwn;
-    if (isAnswered(options.messages, options.toolCallId)) {
+    const isResumed = isAnswered(options.messages, options.toolCallId);
+    // Version 6 drops a resumed call whose tool no longer says that it needs an approval.
+    if (!approval) return isOwn || isResumed;
+    if (isResumed) {
       // The SDK cannot pause there again. Thrown from here, this leaves the messages fit to resume.
       const message = `The call to "${name}" needs an approval, whatever the messages say. Request ${approval.id} is pending`;
       throw Object.assign(new ApprovalRequiredError(message), { approval });
@@ -69,7 +71,7 @@ async function awaitedBy(
 
 /** Whether the run was started to carry on from this call. A model may use an id again later. */
 function isAnswered(messages: ModelMessage[], toolCallId: string): boolean {
-  const last = messages.at(-1);
+  const last = messages?.at(-1);
   if (last?.role !== "tool") return false;
   const answered = new Set<string>();
   for (const part of last.content) {

@@ -1,4 +1,4 @@
-import { ToolMessage } from "@langchain/core/messages";
+import { isBaseMessage, ToolMessage } from "@langchain/core/messages";
 import { StructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import type { ZodType } from "zod";
@@ -118,7 +118,9 @@ function readingOf({ responseFormat }: Tool): Reading {
       const result: unknown = hasArtifact ? returned[0] : returned;
       const { lg_name: kind, update } = Object(result);
       const carried: unknown[] = kind === "Command" ? [update?.messages].flat() : [result];
-      const message = carried.findLast((each) => ToolMessage.isInstance(each));
+      const message = carried
+        .filter(isBaseMessage)
+        .findLast((each) => ToolMessage.isInstance(each));
       if (!message) return { status: "ran", result };
       return message.status === "error"
         ? { status: "failed" }
