@@ -32,7 +32,7 @@ const VACUUM_TIMEOUT_MS = 600_000;
 
 /** A store in PostgreSQL, which many machines may share. It connects when it is first used. */
 export function postgresStore(
-  urlOrPool: string | PostgresPool,
+  urlOrPool: string | PostgresPool | undefined,
   options: PostgresOptions = {},
 ): Store {
   const { schema, readOnly = false, ...others } = options;
