@@ -1,8 +1,18 @@
 // The package as a user gets it: packed, then installed from the registry's dependencies alone.
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
+import manifest from "../../package.json" with { type: "json" };
 import { scratch } from "../support/gate.ts";
 import { startPostgres } from "../support/postgres.ts";
 import { ROOT } from "../support/process.ts";
@@ -26,6 +36,18 @@ const IMPORTS = {
   "node:fs": "readFileSync",
 };
 
+/** Every other entry point loads with no peer at all. */
+const PEERS = {
+  "./ai": "ai",
+  "./langchain": "@langchain/core",
+  "./openai-agents": "@openai/agents",
+  "./postgres": "pg",
+  "./temporal": "@temporalio/activity",
+  "./temporal/workflow": "@temporalio/workflow",
+};
+const LOAD = `const name = process.argv[1];
+import(name).then((esm) => console.log(JSON.stringify([esm, require(name)].map((each) => Object.keys(each).sort()))))`;
+
 it("works with no framework present, through import and require", {
   timeout: 600_000,
 }, async () => {
@@ -42,8 +64,23 @@ it("works with no framework present, through import and require", {
   // Building SQLite again would take minutes.
   const binary = "node_modules/better-sqlite3/build/Release/better_sqlite3.node";
   cpSync(join(ROOT, binary), join(cwd, binary));
-  for (const peer of ["@openai", "pg"])
+  for (const peer of Object.keys(manifest.peerDependencies))
     expect(existsSync(join(cwd, "node_modules", peer))).toBe(false);
+
+  for (const entry of Object.keys(manifest.exports).filter((each) => !each.endsWith(".json"))) {
+    // A link is quick, and shows the package this peer and none of the peer's own dependencies.
+    const link = PEERS[entry] && join(cwd, "node_modules", PEERS[entry]);
+    if (link) {
+      mkdirSync(dirname(link), { recursive: true });
+      symlinkSync(join(ROOT, "node_modules", PEERS[entry]), link);
+    }
+    const [imported, required] = JSON.parse(
+      run("node", ["-e", LOAD, `toolwarden${entry.slice(1)}`]),
+    );
+    expect(imported, entry).not.toEqual([]);
+    expect(required, entry).toEqual(imported);
+    if (link) unlinkSync(link);
+  }
 
   run("npx", ["toolwarden", "init"]);
   const head = (line) => Object.entries(IMPORTS).map(line).join("\n");
