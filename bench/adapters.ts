@@ -37,8 +37,8 @@ const ROWS: Record<string, Row> = {
     };
   },
   "AI SDK, generateText of one step"(gate) {
-    const tools = { pay: aiTool({ inputSchema: schema, execute }) };
-    if (gate) ai.guardTools(tools, gate);
+    const own = { pay: aiTool({ inputSchema: schema, execute }) };
+    const tools = gate ? ai.guardTools(own, gate) : own;
     return async () => {
       const result = await generateText({ model: scriptedModel([[call]]), tools, prompt: "Pay" });
       return result.toolResults[0]?.output;
@@ -46,8 +46,7 @@ const ROWS: Record<string, Row> = {
   },
   "LangChain, a ToolNode"(gate) {
     const tools = [langchainTool(execute, { name: "pay", schema })];
-    if (gate) langchain.guardTools(tools, gate);
-    const node = new ToolNode(tools);
+    const node = new ToolNode(gate ? langchain.guardTools(tools, gate) : tools);
     const turn = new AIMessage({ content: "", tool_calls: [{ id: "call-1", name: "pay", args }] });
     return async () => (await node.invoke([turn]))[0].content;
   },

@@ -124,7 +124,7 @@ export function expectsOutcome(receipt: Receipt): boolean {
   return receipt.kind === "decision" && receipt.effect === "allow";
 }
 
-export function isInPeriod({ from, to }: AuditFilter, { time }: Receipt): boolean {
+function isInPeriod({ from, to }: AuditFilter, { time }: Receipt): boolean {
   const ms = Date.parse(time);
   return (from === undefined || ms >= from) && (to === undefined || ms < to);
 }

@@ -48,6 +48,8 @@ export class Draft {
   call: Call;
   /** The snapshot of the caller's own input, before any defaults. */
   sent: unknown;
+  /** About how much its arguments, facts and request take. */
+  bytes = 0;
   /** What its arguments were parsed with. */
   schema?: Tool["schema"];
   token?: HeldToken;

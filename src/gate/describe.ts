@@ -20,6 +20,8 @@ export interface Attempt extends Identity {
   credential?: Credential;
   /** Names this call across retries. The host makes it, never the model. */
   key?: string;
+  /** Why the adapter cannot read the arguments. The call is refused, with a receipt. */
+  unfit?: string;
 }
 
 export async function describe(
@@ -42,7 +44,7 @@ export async function describe(
   // Taken before anything is awaited. A refusal waits, so that its receipt can say who called.
   let unfit: GuardError | undefined;
   try {
-    call.args = draft.sent = snapshot(input);
+    call.args = draft.sent = snapshot(input, draft);
     draft.schema = tool.schema;
     if (draft.schema)
       call.args = await deadline.within(draft.schema.parse(call.args), "the schema");
@@ -56,11 +58,13 @@ export async function describe(
   } catch (cause) {
     throw failure("identify", "identify", cause);
   }
+  draft.bytes += call.request?.length ?? 0;
+  if (attempt.unfit) throw new GuardError("arguments", attempt.unfit);
   if (unfit) throw unfit;
 
   try {
     const facts = attempt.facts ?? tool.facts?.(Object.freeze({ ...call }));
-    if (facts !== undefined) call.facts = snapshot(await deadline.within(facts, "facts"));
+    if (facts !== undefined) call.facts = snapshot(await deadline.within(facts, "facts"), draft);
   } catch (cause) {
     throw failure("facts", "facts", cause);
   }

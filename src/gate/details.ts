@@ -8,6 +8,7 @@ export const MASK = "[masked]";
 const MIN_SCRUBBED_LENGTH = 4;
 const MAX_SCRUBBED = 200;
 const MAX_NAME_LENGTH = 200;
+const ONE_WORD = /^([A-Z]+|[A-Z]?[a-z]+)\d?$/;
 
 /** The free text that guards add to a call. */
 interface Remarks {
@@ -98,7 +99,7 @@ class Encoder {
     if (value instanceof Date) return this.#typed("date", value.toISOString());
     if (Array.isArray(value)) {
       const isPair = value.length === 2 && typeof this.#path.at(-1) === "number";
-      if (isPair && this.#isSecret(value[0])) return [value[0], this.#mask(value[1])];
+      if (isPair && this.#isLabelled(value[0], value[1])) return [value[0], this.#mask(value[1])];
       return value.map((item, i) => this.field(i, item));
     }
 
@@ -111,13 +112,21 @@ class Encoder {
         key === "value" || key === "Value"
           ? (source.name ?? source.Name ?? source.key ?? source.Key)
           : key;
-      const isSecret = this.#isSecret(key) || (label !== key && this.#isSecret(label));
+      const isSecret = this.#isSecret(key) || (label !== key && this.#isLabelled(label, item));
       setField(fields, key, isSecret ? this.#mask(item) : this.field(key, item));
     }
     return fields;
   }
 
-  /** A name is a field's, or the label in a list of headers: [name, value] or { name, value }. */
+  /**
+   * As in a list of headers: [name, value] or { name, value }. A model writes the label, and must
+   * not hide an amount from an approver by paying "Acme token", so a number needs one like "PIN".
+   */
+  #isLabelled(label: unknown, value: unknown): boolean {
+    const isNumber = typeof value === "number" || typeof value === "bigint";
+    return this.#isSecret(label) && (!isNumber || ONE_WORD.test(String(label)));
+  }
+
   #isSecret(name: unknown): boolean {
     return typeof name === "string" && name.length <= MAX_NAME_LENGTH && !!this.secrets?.has(name);
   }

@@ -49,8 +49,8 @@ const CAN_BE_SLOW =
   /"\$(ref|dynamicRef|recursiveRef)":|"format":"(?!(date|time|date-time|uuid|int32|int64|float|double)")/;
 
 function fromJsonSchema(json: JsonSchema): ToolSchema {
-  const validate = compileJsonSchema(json);
-  const text = JSON.stringify(json);
+  const text = JSON.stringify(json, withoutFalseNull);
+  const validate = compileJsonSchema(JSON.parse(text));
   const hasDefaults = text.includes('"default":');
   const canBeSlow = CAN_BE_SLOW.test(text);
   return {
@@ -143,4 +143,11 @@ function withDefaults(sent: unknown, parsed: unknown): unknown {
   throw new UnfitData(
     "is rewritten by the schema, but the tool would get it as it is. Parse the input first, and give a schema that describes the result",
   );
+}
+
+/** Python lists `x: str = None` as a string whose default is null. Filled in, that fails every call. */
+function withoutFalseNull(this: JsonSchema, key: string, value: unknown): unknown {
+  if (key !== "default" || value !== null) return value;
+  const isTyped = "type" in this || "$ref" in this;
+  return isTyped && !this.nullable && ![this.type].flat().includes("null") ? undefined : null;
 }

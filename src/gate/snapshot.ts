@@ -3,6 +3,8 @@
 const MAX_BYTES = 16 * 1024 * 1024;
 const MAX_DEPTH = 100;
 const SHOWN_PATH = 6;
+/** About what an object or array takes in memory, however short its JSON. */
+const OBJECT_BYTES = 64;
 
 /** Data that cannot be judged or recorded exactly. The message never quotes a value. */
 export class UnfitData extends Error {
@@ -23,12 +25,18 @@ export function formatPath(root: string, path: readonly PropertyKey[]): string {
   return root + steps.join("");
 }
 
-/** A deep, frozen copy of JSON plus `Date`, `bigint` and `undefined`. Anything else throws. */
-export function snapshot(value: unknown): unknown {
-  return copy(value, 0, { bytes: MAX_BYTES });
+/**
+ * A deep, frozen copy of JSON plus `Date`, `bigint` and `undefined`. Anything else throws. Its size
+ * is added to `held`.
+ */
+export function snapshot(value: unknown, held?: { bytes: number }): unknown {
+  const room = { bytes: MAX_BYTES, objects: 0 };
+  const kept = copy(value, 0, room);
+  if (held) held.bytes += MAX_BYTES - room.bytes + room.objects * OBJECT_BYTES;
+  return kept;
 }
 
-function copy(value: unknown, depth: number, room: { bytes: number }): unknown {
+function copy(value: unknown, depth: number, room: { bytes: number; objects: number }): unknown {
   spend(value, room);
   if (typeof value !== "object" || value === null) return value;
   if (value instanceof Date) {
@@ -41,11 +49,14 @@ function copy(value: unknown, depth: number, room: { bytes: number }): unknown {
     throw new UnfitData(`is a ${kind}. Pass a plain object or array instead`);
   }
 
+  room.objects++;
   let at: string | number = 0;
   try {
     if (Array.isArray(value)) {
-      const items: unknown[] = [];
-      for (at = 0; at < value.length; at++) items.push(copy(value[at], depth + 1, room));
+      const { length } = value;
+      // Pushing reserves 17 slots, which would triple the memory of many short arrays.
+      const items: unknown[] = new Array(Math.min(length, 16));
+      for (at = 0; at < length; at++) items[at] = copy(value[at], depth + 1, room);
       return Object.freeze(items);
     }
     const fields = {};

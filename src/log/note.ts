@@ -14,7 +14,7 @@ export function formatNote(text: string, key: PublicKey, signature: Uint8Array):
 }
 
 /** Splits a note. Nothing in the answer is verified yet. */
-export function parseNote(note: string): {
+function parseNote(note: string): {
   text: string;
   signatures: { name: string; bytes: Buffer }[];
 } {

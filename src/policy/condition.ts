@@ -20,7 +20,7 @@ const PERSON = {
   additionalProperties: true,
 };
 
-export const CALL_VARIABLES: Record<string, JsonSchema> = {
+const CALL_VARIABLES: Record<string, JsonSchema> = {
   args: {},
   facts: {},
   principal: PERSON,

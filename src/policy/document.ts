@@ -11,7 +11,7 @@ import { casesSchema } from "./case-document.ts";
 import { type Problems, valueAt } from "./error.ts";
 import { nameSections } from "./names.ts";
 
-export const POLICY_VERSION = 1;
+const POLICY_VERSION = 1;
 
 const text = z.string().regex(/\S/, "is empty. Fill it in or remove it");
 const id = text.max(MAX_ID_LENGTH);

@@ -25,7 +25,10 @@ export function openDatabase(path: string, readonly: boolean): Database.Database
   if (typeof path !== "string" || path.trim() === "") {
     throw new StoreError('sqliteStore() needs the path of a file, such as "warden.db"');
   }
-  if (readonly && !existsSync(path)) throw new StoreError(`There is no store at ${path}`);
+  if (readonly && !existsSync(path))
+    throw new StoreError(
+      `There is no store at ${path}. Check the path, or run the app that creates it first`,
+    );
   let db: Database.Database | undefined;
   try {
     if (!readonly && path !== ":memory:") createPrivately(path);

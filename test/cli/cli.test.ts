@@ -92,6 +92,6 @@ it("answers a wrong call with status 2, and creates nothing", async () => {
   ];
   const results = await Promise.all(calls.map((args) => cli(args, { cwd })));
   expect(results.map(({ status }) => status)).toEqual([2, 2, 2, 2]);
-  expect(results[3].stderr).toBe("There is no store at gone.db\n");
+  expect(results[3].stderr).toMatch(/^There is no store at gone.db. Check the path.*\n$/);
   expect(existsSync(join(cwd, "gone.db"))).toBe(false);
 });

@@ -152,3 +152,22 @@ it("erases details from the file, and the log still verifies", async () => {
   expect(bytes).toContain("keep-me");
   expect(bytes).not.toContain("forget-me");
 });
+
+it("does not let a payee's name hide the amount beside it", async () => {
+  const { gate, log } = durable();
+  const lines = [
+    { name: "Acme token", value: 950000 },
+    ["AcmeSecret", 5],
+    { name: "PIN", value: 1234 },
+  ];
+  await gate.wrap(() => {}, { tool: "pay" })({ lines });
+  expect((await log())[0].kept.args.lines).toEqual([
+    ...lines.slice(0, 2),
+    { name: "PIN", value: "[masked]" },
+  ]);
+});
+
+it("does not fill in a null default that the field's own type refuses", async () => {
+  const schema = { type: "object", properties: { memo: { type: "string", default: null } } };
+  expect(await durable().gate.wrap(() => "ran", { tool: "pay", schema })({})).toBe("ran");
+});

@@ -2,7 +2,6 @@
 import type { Attempt } from "../../gate/describe.ts";
 import type { BoundTool, Gate } from "../../gate/gate.ts";
 import type { JsonSchema } from "../../gate/schema.ts";
-import { UnfitData } from "../../gate/snapshot.ts";
 import { isRecord } from "../../log/json.ts";
 
 export type Schemas = ReadonlyMap<string, JsonSchema>;
@@ -48,7 +47,7 @@ export class Binder {
     const { gate, approvalWaitMs } = this;
     const bound = gate.bind({
       tool,
-      schema: text && JSON.parse(text, withoutFalseNull),
+      schema: text && JSON.parse(text),
       approvalWaitMs,
     });
     if (this.#known.size >= MAX_BINDINGS) this.#known.clear();
@@ -56,30 +55,9 @@ export class Binder {
     return bound;
   }
 
-  /**
-   * Leaves a receipt for a call that no guard can judge. The gate is given arguments that it cannot
-   * read: the real ones are in doubt, or have no schema to say which are secret.
-   */
+  /** Leaves a receipt, without the arguments: they are in doubt, or no schema says which are secret. */
   async refuse(tool: string, why: string, attempt: Attempt): Promise<void> {
-    const unreadable = {
-      get args(): never {
-        throw new Unjudged(why);
-      },
-    };
     const bound = this.#known.get(tool)?.bound ?? this.bind(tool);
-    await bound.admit(unreadable, attempt).catch(() => {});
+    await bound.admit(undefined, { ...attempt, unfit: why }).catch(() => {});
   }
-}
-
-class Unjudged extends UnfitData {
-  override describe(): string {
-    return this.message;
-  }
-}
-
-/** Python lists `x: str = None` as a string whose default is null. Filled in, that fails every call. */
-function withoutFalseNull(this: JsonSchema, key: string, value: unknown): unknown {
-  if (key !== "default" || value !== null) return value;
-  const isTyped = "type" in this || "$ref" in this;
-  return isTyped && !this.nullable && ![this.type].flat().includes("null") ? undefined : null;
 }

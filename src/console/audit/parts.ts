@@ -24,7 +24,7 @@ export const EFFECT_NAMES: Record<Effect, string> = {
   error: "Error",
 };
 const TONES: Record<Effect, Tone> = { allow: "good", ask: "warn", deny: "bad", error: "plain" };
-export const STATUS_NAMES: Record<OutcomeReceipt["status"], string> = {
+const STATUS_NAMES: Record<OutcomeReceipt["status"], string> = {
   ran: "Ran",
   failed: "Failed",
   "not-started": "Never started",

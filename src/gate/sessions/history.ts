@@ -20,7 +20,7 @@ export interface SessionIds {
   session?: string;
 }
 
-export const MAX_NAMES = 1000;
+const MAX_NAMES = 1000;
 
 /** Each guard has its own, so that one that is on trial cannot vouch for one that is enforced. */
 export function sessionName(guard: string, { tenant, principal, session }: SessionIds): string {

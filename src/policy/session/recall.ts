@@ -107,7 +107,7 @@ export class Recall {
 }
 
 /** The items of a list, at any depth, or the one value that is no list. */
-export function leavesOf(value: unknown, leaves: unknown[] = []): unknown[] {
+function leavesOf(value: unknown, leaves: unknown[] = []): unknown[] {
   charge(1 + (typeof value === "string" ? value.length / 32 : 0));
   if (!Array.isArray(value)) leaves.push(value);
   else for (const item of value) leavesOf(item, leaves);
