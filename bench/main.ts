@@ -10,6 +10,7 @@ import { limits } from "./limits.ts";
 import { postgres } from "./postgres.ts";
 import { replay } from "./replay.ts";
 import { sessions } from "./sessions.ts";
+import { soak } from "./soak.ts";
 import { temporal } from "./temporal.ts";
 
 const parts: Record<string, () => Promise<void>> = {
@@ -25,6 +26,7 @@ const parts: Record<string, () => Promise<void>> = {
   asap,
   adapters,
   temporal,
+  soak,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);

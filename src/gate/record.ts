@@ -44,6 +44,7 @@ export class Recorder {
       (commit) =>
         isSimple ? this.#append(commit, draft, halted(commit, draft)) : this.#settle(commit, draft),
       isSimple ? undefined : (commit) => readsOf(commit, draft),
+      draft.bytes,
     );
     if (!value) return undefined;
     const { decision, details, index } = value;
@@ -70,6 +71,7 @@ export class Recorder {
       commit.append({ ...commit.stamp(), kind: "outcome", ...fields });
 
     const spent = draft.clearance?.spent;
+    if (spent?.approval && status !== "not-started") this.herald?.used(spent.approval);
     const lessons = spent && status === "ran" ? this.sessions.hear(draft, result) : [];
     if (lessons.length > 0) {
       this.writer.later(

@@ -7,11 +7,17 @@ import { type Needs, State } from "./state.ts";
 import { CHECKPOINT_KEY, type Store, StoreError } from "./store.ts";
 
 const MAX_QUEUED = 10_000;
+const MAX_QUEUED_MIB = 256;
 const MAX_SHARED = 512;
 const LINGER_MS = 2;
 const RETRY_MS = 250;
 
 type Work<T> = (commit: Commit) => T | Promise<T>;
+
+interface Committed<T> {
+  value: T;
+  head: Head | undefined;
+}
 
 interface Job {
   work: Work<unknown>;
@@ -20,11 +26,18 @@ interface Job {
   fail(error: unknown): void;
 }
 
+interface QueuedJob extends Job {
+  since: number;
+}
+
 /** Runs jobs in shared commits, one commit at a time: one lock, one signature and one sync for all. */
 export class Writer {
-  readonly #queue: Job[] = [];
+  readonly #queue: QueuedJob[] = [];
   /** Jobs that nobody waits for. They ride along with the next commit. */
   readonly #riders: Job[] = [];
+  /** What the jobs that are queued or being written hold. */
+  #bytes = 0;
+  #reads = 0;
   #timer?: NodeJS.Timeout;
   #isDraining = false;
   #isClosed = false;
@@ -35,25 +48,30 @@ export class Writer {
     private readonly timeoutMs: number,
   ) {}
 
-  /** Resolves when the work is durable, with the head that covers it. */
-  commit<T>(work: Work<T>, needs?: Job["needs"]): Promise<{ value: T; head: Head | undefined }> {
-    return new Promise((resolve, reject) => {
-      if (this.#isClosed) return reject(new GuardError("store", "The gate is closed"));
-      if (this.#queue.length >= MAX_QUEUED) {
-        const message = `${MAX_QUEUED} calls already wait for the store. Try again later`;
-        return reject(new GuardError("store", message));
-      }
-      const done = (value: unknown, head?: Head): void => resolve({ value: value as T, head });
-      this.#queue.push({ work, needs, done, fail: reject });
-      this.#wake();
-    });
+  /** Resolves when the work is durable, with the head that covers it. `bytes` is what it holds. */
+  commit<T>(work: Work<T>, needs?: Job["needs"], bytes = 0): Promise<Committed<T>> {
+    if (this.#queue.length >= MAX_QUEUED) return Promise.reject(busy(`${MAX_QUEUED} calls`));
+    if (this.#bytes >= MAX_QUEUED_MIB * 2 ** 20) {
+      return Promise.reject(busy(`Calls of ${MAX_QUEUED_MIB} MiB`));
+    }
+    return this.#enqueue(work, needs, bytes);
   }
 
   /** Runs work on the store as it stands, with no lock, and keeps nothing that it writes. */
   async rehearse<T>(work: Work<T>): Promise<T> {
     if (this.#isClosed) throw new GuardError("store", "The gate is closed");
+    if (this.#reads >= MAX_QUEUED) throw busy(`${MAX_QUEUED} reads`);
     const state = new State(this.store);
-    const [now] = await Promise.all([this.store.now(), state.load({ keys: FIRST_KEYS })]);
+    const deadline = new Deadline(this.timeoutMs);
+    let now: number;
+    this.#reads++;
+    try {
+      const opening = Promise.all([this.store.now(), state.load({ keys: FIRST_KEYS })]);
+      [now] = await deadline.within(opening, "the store");
+    } finally {
+      this.#reads--;
+      deadline.release();
+    }
     return work(new Rehearsal(this.store, state, now, (note) => this.heads.signed(note)));
   }
 
@@ -87,7 +105,7 @@ export class Writer {
 
   /** Resolves once all that was handed in is durable, and rejects if it cannot be. */
   async flush(): Promise<void> {
-    if (this.#isDraining || this.#riders.length > 0) await this.commit(() => {});
+    if (this.#isDraining || this.#riders.length > 0) await this.#enqueue(() => {});
   }
 
   async close(): Promise<void> {
@@ -99,6 +117,29 @@ export class Writer {
       clearTimeout(this.#timer);
       await this.store.close();
     }
+  }
+
+  #enqueue<T>(work: Work<T>, needs?: Job["needs"], bytes = 0): Promise<Committed<T>> {
+    return new Promise((resolve, reject) => {
+      if (this.#isClosed) return reject(new GuardError("store", "The gate is closed"));
+      const done = (value: unknown, head?: Head): void => {
+        this.#bytes -= bytes;
+        resolve({ value: value as T, head });
+      };
+      const fail = (error: unknown): void => {
+        this.#bytes -= bytes;
+        reject(error);
+      };
+      this.#bytes += bytes;
+      this.#queue.push({ work, needs, done, fail, since: performance.now() });
+      this.#wake();
+    });
+  }
+
+  /** Their callers have given up, and each share of them would wait out another timeout. */
+  #takeOverdue(): Job[] {
+    const longAgo = performance.now() - this.timeoutMs;
+    return this.#queue.splice(0, this.#queue.findLastIndex(({ since }) => since <= longAgo) + 1);
   }
 
   #ring(): void {
@@ -151,6 +192,7 @@ export class Writer {
             state.changes.set(CHECKPOINT_KEY, head.note);
           }
           deadline.assertOpen("the store");
+          if (jobs.length === 0) throw new StoreError("The transaction was given up");
           isPrepared = true;
           return { entries, state: state.changes, erase: commit.erased };
         },
@@ -160,7 +202,9 @@ export class Writer {
       await deadline.within(transaction, "the store");
       if (!isPrepared) throw new StoreError("The store returned without running the transaction");
     } catch (cause) {
-      for (const job of jobs) job.fail(storeFailure(cause));
+      // Emptied, since a store that hangs keeps the transaction and all that it can reach.
+      results.length = 0;
+      for (const job of [...jobs.splice(0), ...this.#takeOverdue()]) job.fail(storeFailure(cause));
       return;
     } finally {
       deadline.release();
@@ -173,6 +217,10 @@ export class Writer {
       else job.fail(result.error);
     }
   }
+}
+
+function busy(what: string): GuardError {
+  return new GuardError("store", `${what} already wait for the store. Try again later`);
 }
 
 export function storeFailure(cause: unknown): GuardError {

@@ -32,6 +32,11 @@ export class Herald {
     this.#tell(structuredClone(approval));
   }
 
+  /** A call has run on it, so it can no longer expire. */
+  used(id: string): void {
+    this.#unwatch(id);
+  }
+
   async flush(): Promise<void> {
     await Promise.all(this.#telling);
   }
