@@ -121,11 +121,9 @@ function parseReceipt(text: string, index: number): Receipt {
   } catch {
     throw new Damage("It is not a receipt in canonical JSON", index);
   }
+  if (typeof receipt.v !== "number") throw new Damage("It names no receipt format", index);
   if (receipt.v !== RECEIPT_VERSION) {
-    throw new Damage(
-      `It has receipt format ${Number(receipt.v)}. Upgrade toolwarden to read it`,
-      index,
-    );
+    throw new Damage(`It has receipt format ${receipt.v}. Upgrade toolwarden to read it`, index);
   }
   return receipt;
 }
