@@ -1,7 +1,7 @@
 // Logs and proofs that no gate would write, signed as a faulty writer with the key would sign them.
 import { createHash } from "node:crypto";
 import canonicalize from "canonicalize";
-import { verifyLog, verifyReceipt } from "toolwarden";
+import { createSigner, generateKeyPair, verifyLog, verifyReceipt } from "toolwarden";
 import { describe, expect, it } from "vitest";
 import { keys, signer } from "../support/gate.ts";
 
@@ -138,6 +138,7 @@ describe("verifyReceipt", () => {
     ["a path that stops short", false, ["index 0"], 2, own],
     ["a path that goes on", false, ["index 0", base64(other)], 1, node(other, own)],
     ["a hash with a byte too many", false, ["index 1", base64(padded)], 2, node(other, own)],
+    ["junk in a hash", false, ["index 1", `!${base64(other)}`], 2, node(other, own)],
     ["no end in sight", false, [`extra ${"A".repeat(256 * 1024)}`, "index 0"], 1, own],
   ])("answers a proof with %s: %s", (_, expected, lines, size, root) => {
     const head = signed(ORIGIN, size, base64(root));
@@ -149,4 +150,9 @@ describe("verifyReceipt", () => {
     const renamed = `x${keys.publicKey}`;
     expect(() => verifyReceipt({ receipt }, renamed)).toThrow(/public key is damaged/);
   });
+});
+
+it("refuses a signing key whose bytes are not those that its id names", () => {
+  const mixed = keys.privateKey.slice(0, -44) + generateKeyPair(ORIGIN).privateKey.slice(-44);
+  expect(() => createSigner(mixed)).toThrow(/signing key is damaged/);
 });
