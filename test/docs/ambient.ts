@@ -70,6 +70,6 @@ declare global {
     const workflowsPath: string;
     const activities: Activities;
     const schema: z.ZodType<Payment>;
-    const parameters: { type: "object"; properties: object };
+    const parameters: { type: "object"; properties: Record<string, object> };
   }
 }

@@ -38,10 +38,13 @@ export function commandFaults(pages, program) {
   const inline = pages.flatMap((page) => matches(page, /`([^`]+)`/g));
   const fenced = blocksOf(pages, "sh", "console", "json").map(({ file, line, language, code }) => ({
     at: `${file}:${line}`,
-    text: language === "json" ? code.replace(/[",\s]+/g, " ") : code.replaceAll("\\\n", " "),
+    text:
+      language === "json"
+        ? code.replace(/("args": \[|[",\s])+/g, " ")
+        : code.replaceAll("\\\n", " "),
   }));
   return [...inline, ...fenced].flatMap(({ at, text }) =>
-    [...text.matchAll(/(?:^|npx |\$ |=\S+ |\[ )toolwarden ([^\n|>#&;]+)/gm)]
+    [...text.matchAll(/(?:^|npx |\$ |=\S+ |bin\/)toolwarden ([^\n|>#&;]+)/gm)]
       .flatMap(([, line]) => faultsInCall(program, line.split(" -- ")[0].match(/[^\s[\]]+/g)))
       .map((fault) => `${at}: ${fault}`),
   );

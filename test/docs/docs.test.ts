@@ -46,7 +46,7 @@ test.each([
     faulty: [
       [block("sh", "npx toolwarden audit verfy"), "audit has no command verfy"],
       [block("sh", "A=1 toolwarden halt \\\n  --agnt billing"), "halt has no flag --agnt"],
-      [block("json", '["toolwarden", "mcp", "--polcy", "--", "--x"]'), "--polcy"],
+      [block("json", '"bin/toolwarden", "args": ["mcp", "--polcy", "--", "--x"]'), "--polcy"],
       ["Run `toolwarden halts [--by ID]`.", "halts has no flag --by"],
     ],
   },
