@@ -102,9 +102,11 @@ test("a damaged cookie or link signs nobody in", async () => {
     const cookie = text.replace(/[^ -~]/g, "%00");
     const { status, body } = await inbox(cookie);
     expect(status).toBeLessThan(500);
-    // Base64 has several spellings of its last digit.
-    const sealed = cookies.map((each) => each.split("=")[1].slice(0, -1));
-    if (!sealed.some((each) => cookie.includes(each))) expect(body).not.toContain("manager-1");
+    // Base64 spells the same bytes with spaces, with padding or with another last digit.
+    const digits = cookie.replace(/[ =]/g, "");
+    const isIntact = (each) =>
+      each.split(/[=.]/).every((part) => digits.includes(part.slice(0, -1)));
+    if (!cookies.some(isIntact)) expect(body).not.toContain("manager-1");
   });
 
   const link = await createLink({ signer, url: LOCAL, person: manager(2) });
