@@ -66,3 +66,12 @@ it("lists no remembered request under another history's head, though its old has
   putNote(b, await noteOf(other));
   expect(await listed()).not.toContain(id);
 });
+
+it("leaves no receipt of a halt that it has no room for, and can still halt everything", async () => {
+  const b = bank();
+  const halts = Array.from({ length: 10_000 }, (_, n) => ({ id: "h", scope: { agent: `a${n}` } }));
+  sql(b, `INSERT INTO state VALUES ('halts', '${JSON.stringify(halts)}')`);
+  await expect(b.gate.halt({ tool: "pay" })).rejects.toThrow(/Resume some/);
+  expect(await b.gate.halt()).toBe(true);
+  expect((await b.log()).map(({ scope }) => scope)).toEqual([{}]);
+});

@@ -1,6 +1,6 @@
 import { allow, ask, deny, guard } from "toolwarden";
 import { describe, expect, it, vi } from "vitest";
-import { altered, durable, failureOf, open } from "../support/gate.ts";
+import { altered, durable, failureOf, open, readLog, signer } from "../support/gate.ts";
 import { bank, fate, manager, teller } from "./approvals-fixtures.ts";
 
 const SESSION = { session: "s1" };
@@ -221,4 +221,12 @@ it("reports a commit of unknown fate under an id that the log does not have", as
   expect([receipt.effect, logged.effect]).toEqual(["error", "allow"]);
   expect(receipt.id).toMatch(/^[0-9a-f-]{36}$/);
   expect(receipt.id).not.toBe(logged.id);
+});
+
+it("writes an outcome by itself, after a commit that failed at its signature", async () => {
+  const sign = vi.fn(signer.sign).mockImplementationOnce(signer.sign).mockImplementationOnce(fault);
+  const { gate, store } = durable([open], { signer: { ...signer, sign } });
+  await gate.wrap(() => {}, { tool: "t" })({});
+  await vi.waitFor(async () => expect(await readLog(store)).toHaveLength(2), 10_000);
+  expect(sign).toHaveBeenCalledTimes(3);
 });
