@@ -17,7 +17,7 @@ import type { GuardError } from "./errors.ts";
 import type { Guard } from "./guard.ts";
 import type { Visit } from "./sessions/visit.ts";
 import type { Tool } from "./tool.ts";
-import type { Deny, Verdict } from "./verdict.ts";
+import type { Ask, Deny, Verdict } from "./verdict.ts";
 
 interface Concluded {
   tool: string;
@@ -95,22 +95,35 @@ export class Draft {
     if (this.error) return this.error.message;
     if (this.denial) return this.denial.reason || "A guard denied it";
     if (this.clearance?.refusal) return this.clearance.refusal.reason;
-    const reasons = this.answers.flatMap(({ verdict }) =>
-      verdict.effect === "ask" ? [verdict.reason || "It needs an approval"] : [],
-    );
-    return reasons.join("; ") || undefined;
+    const asks = this.answers.filter(({ verdict }) => verdict.effect === "ask");
+    if (asks.length === 0) return undefined;
+    return asks.map(({ verdict }) => (verdict as Ask).reason || "It needs an approval").join("; ");
   }
 
-  /** The decision as it stands, and the text of its details. */
-  conclude(now: number, id: string = this.id): { decision: Decision; details: string } {
+  /** The decision as it goes into the log, and the text of its details. */
+  seal(now: number): { decision: Decision; details: string } {
+    const terms = this.error ? undefined : this.clearance?.opened?.terms;
+    const remarks = { reason: this.reason, terms, shadow: this.#shadowReason() };
+    const details = detailsOf(this.call, remarks, this.tool.secrets);
+    const { text, digest } = sealDetails(details);
+    const decision = this.#decision(now, this.id, details.reason);
+    decision.receipt.details = digest;
+    return { decision, details: text };
+  }
+
+  /** The decision outside any log. No details are kept, so its receipt has no digest of them. */
+  conclude(now: number, id: string = this.id): Decision {
+    return this.#decision(now, id, this.maskedReason);
+  }
+
+  get maskedReason(): string | undefined {
+    const { call, reason, tool } = this;
+    return reason && detailsOf(call, { reason }, tool.secrets).reason;
+  }
+
+  #decision(now: number, id: string, reason = ""): Decision {
     const { call, effect } = this;
     const { refusal, approval, opened, repeats } = (!this.error && this.clearance) || NOTHING;
-    const details = detailsOf(
-      call,
-      { reason: this.reason, terms: opened?.terms, shadow: this.#shadowReason() },
-      this.tool.secrets,
-    );
-    const sealed = sealDetails(details);
     const verdicts = this.answers.map(({ guard, verdict }) => recordOf(guard, verdict));
     if (this.asking) verdicts.push({ guard: this.asking.name, effect: "error" });
     if (refusal) verdicts.push(recordOf({ name: refusal.guard }, { ...refusal, effect: "deny" }));
@@ -123,11 +136,14 @@ export class Draft {
       effect,
       tool: call.tool,
       verdicts,
-      details: sealed.digest,
     };
     // Absent fields are left out, so that a decision survives a round trip through JSON unchanged.
     if (call.principal) receipt.principal = call.principal.id;
-    for (const key of NAMED_IDS) if (call[key] !== undefined) receipt[key] = call[key];
+    if (call.tenant) receipt.tenant = call.tenant;
+    if (call.agent) receipt.agent = call.agent;
+    if (call.session) receipt.session = call.session;
+    if (call.provider) receipt.provider = call.provider;
+    if (call.capability) receipt.capability = call.capability;
     if (this.error) receipt.failure = this.error.failure;
     if (approval) receipt.approval = approval.id;
     if (opened) receipt.request = opened.request;
@@ -137,10 +153,10 @@ export class Draft {
     const decision: Decision =
       effect === "allow"
         ? { effect, tool: call.tool, receipt }
-        : { effect, tool: call.tool, reason: details.reason ?? "", receipt };
+        : { effect, tool: call.tool, reason, receipt };
     if (approval && effect !== "allow") decision.approval = approval;
     if (refusal?.retryAt) decision.retryAt = refusal.retryAt;
-    return { decision, details: sealed.text };
+    return decision;
   }
 
   #shadowReason(): string | undefined {
@@ -154,7 +170,6 @@ export class Draft {
 }
 
 const NOTHING: Clearance = {};
-const NAMED_IDS = ["tenant", "agent", "session", "provider", "capability"] as const;
 
 function recordOf(guard: Pick<Guard, "name">, verdict: Verdict): VerdictRecord {
   const { effect, rules, policy, evidence } = verdict;

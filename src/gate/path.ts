@@ -128,7 +128,7 @@ export class Path {
       // Report.
       if (onDecision) {
         // If the log has this call after all, its receipt differs, and must not share an id with this one.
-        decision ??= draft.conclude(setup.clock(), recorder && randomUUID()).decision;
+        decision ??= draft.conclude(setup.clock(), recorder && randomUUID());
         try {
           await deadline.within(onDecision(decision), "onDecision");
         } catch (cause) {
@@ -145,9 +145,7 @@ export class Path {
     if (draft.effect === "allow") return { draft, deadline };
     this.#active--;
     const error =
-      draft.error ??
-      draft.denial?.error ??
-      errorFor(decision ?? draft.conclude(setup.clock()).decision);
+      draft.error ?? draft.denial?.error ?? errorFor(decision ?? draft.conclude(setup.clock()));
     if (!draft.isAside) tellGuards(draft, { status: "not-started", error });
     throw error;
   }

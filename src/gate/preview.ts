@@ -3,7 +3,6 @@ import type { Effect } from "../log/receipt.ts";
 import type { ApprovalRef } from "./approvals/view.ts";
 import { Draft } from "./decision.ts";
 import type { Attempt } from "./describe.ts";
-import { detailsOf } from "./details.ts";
 import { deadlineFor, judge, type Setup } from "./judge.ts";
 import type { Tool } from "./tool.ts";
 
@@ -47,9 +46,9 @@ export async function rehearse(
   return draft;
 }
 
-export function previewOf({ effect, reason, call, tool, clearance }: Draft): Preview {
+export function previewOf({ effect, maskedReason, clearance }: Draft): Preview {
   const preview: Preview = { effect };
-  if (effect !== "allow") preview.reason = detailsOf(call, { reason }, tool.secrets).reason;
+  if (effect !== "allow") preview.reason = maskedReason;
   if (effect !== "error" && clearance?.approval) preview.approval = clearance.approval;
   if (clearance?.refusal?.retryAt) preview.retryAt = clearance.refusal.retryAt;
   return preview;

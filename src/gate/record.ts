@@ -107,7 +107,7 @@ export class Recorder {
         commit.state.set(policyKey(policy), source);
     }
     draft.clearance = clearance;
-    const { decision, details } = draft.conclude(commit.now);
+    const { decision, details } = draft.seal(commit.now);
     return { decision, details, index: commit.append(decision.receipt, details).index };
   }
 }

@@ -2,7 +2,7 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { ruleName } from "../../gate/tool-name.ts";
 import type { Reads } from "./reads.ts";
-import { staticKind, stringOf } from "./syntax.ts";
+import { splitAccess, staticKind, stringOf } from "./syntax.ts";
 import type { Kind } from "./values.ts";
 
 const SCALARS = new Set<Kind | undefined>(["string", "number", "bool"]);
@@ -15,6 +15,13 @@ export class Comparisons {
 
   ordering(operator: string, [left, right]: [ASTNode, ASTNode]): string {
     const kind = staticKind(left) ?? staticKind(right);
+    // Rounding a huge integer cannot carry it across a bound that is small enough to be exact.
+    const bound = right.op === "value" && kind === "number" ? Number(right.args) : Number.NaN;
+    if (Number.isSafeInteger(bound) && this.reads.isFlat(left) && !this.reads.isTool(left)) {
+      const { base, steps } = splitAccess(left);
+      this.reads.note(left, { kind });
+      return `(${this.reads.input([String(base.args), ...steps], kind, true)} ${operator} ${bound}.0)`;
+    }
     if (SCALARS.has(kind)) {
       return `(${this.expression(left, kind)} ${operator} ${this.expression(right, kind)})`;
     }

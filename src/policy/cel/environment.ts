@@ -14,8 +14,13 @@ export const environment = new Environment({
   limits: { maxAstNodes: 10_000, maxListElements: 5000 },
 });
 
+/** By name, the helpers that take values of any kind. */
+export const untypedHelpers = new Map<string, (...args: never[]) => unknown>();
+
 function helper<Args extends unknown[]>(signature: string, run: (...args: Args) => unknown): void {
   environment.registerFunction(signature, run, { async: false });
+  const [, name] = /^(\w+)\(dyn(, dyn)*\)/.exec(signature) ?? [];
+  if (name) untypedHelpers.set(name, run as never);
 }
 
 function mismatch(left: unknown, right: unknown): never {
@@ -59,8 +64,8 @@ helper("_among(dyn, dyn): bool", (value: unknown, container: unknown) => {
   }
   if (container.includes(value)) return true;
   const kind = kindOf(value);
-  const comparable = container.filter((item) => kindOf(item) === kind);
-  if (kind !== "string" && comparable.some((item) => same(value, item))) return true;
+  if (kind !== "string" && container.some((item) => kindOf(item) === kind && same(value, item)))
+    return true;
   const odd = container.find((item) => item !== null && kindOf(item) !== kind);
   return odd === undefined ? false : mismatch(value, odd);
 });

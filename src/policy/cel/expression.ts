@@ -4,9 +4,9 @@ import { environment } from "./environment.ts";
 import { lower } from "./lower.ts";
 import { converted, startMeter, stopMeter } from "./meter.ts";
 import { type Dialect, withNatives } from "./native.ts";
+import { type Program, programOf } from "./program.ts";
 import type { Input, Use } from "./reads.ts";
 import { ConditionError, descendants } from "./syntax.ts";
-import { tame } from "./tame.ts";
 import { fits, kindOf, nameOf, Timestamp, Unevaluable, type Wanted } from "./values.ts";
 
 const MAX_SOURCE_LENGTH = 10_000;
@@ -24,13 +24,6 @@ export interface Expression {
   evaluate(scope: Scope): unknown;
 }
 
-const CEL_TYPES: Record<string, string> = {
-  string: "string",
-  bool: "bool",
-  presence: "bool",
-  timestamp: "google.protobuf.Timestamp",
-};
-
 /** Throws a `ConditionError` that says what is wrong with the source. */
 export function compile(
   source: string,
@@ -46,15 +39,8 @@ export function compile(
       natives,
       readsSession,
     } = lower(parse(source), variables, kind, dialect);
-    const typed = environment.clone();
-    for (const input of inputs)
-      typed.registerVariable(input.name, CEL_TYPES[input.kind ?? ""] ?? "dyn");
-    const run = typed.parse(lowered);
-    const { error } = run.check();
-    if (error) throw error;
-    const loops = lowered.includes("_loop(");
-    tame(run.ast, loops);
-    const plain = (scope: Scope): unknown => evaluate(run, inputs, scope, kind, loops);
+    const program = programOf(lowered, inputs);
+    const plain = (scope: Scope): unknown => evaluate(program, inputs, scope, kind);
     const extended = (scope: Scope): unknown =>
       readsSession && !scope.recall
         ? new Unevaluable("it reads the session, and the call has none. Give one in identify")
@@ -86,19 +72,14 @@ export function parse(source: string): ASTNode {
   return ast;
 }
 
-function evaluate(
-  run: (variables: Record<string, unknown>) => unknown,
-  inputs: Input[],
-  scope: Scope,
-  kind: Wanted,
-  loops: boolean,
-): unknown {
+function evaluate({ run, loops }: Program, inputs: Input[], scope: Scope, kind: Wanted): unknown {
   // A loop can raise an error for each item, and a stack trace is most of the cost.
-  const { stackTraceLimit } = Error;
+  const stackTraceLimit = loops ? Error.stackTraceLimit : 0;
   try {
     if (loops) Error.stackTraceLimit = 0;
     startMeter(scope);
-    const variables: Record<string, unknown> = {};
+    // Most conditions need no more, and objects of one shape are quicker to fill and read.
+    const variables: Record<string, unknown> = { v0: undefined, v1: undefined, v2: undefined };
     for (const input of inputs) variables[input.name] = read(input, scope);
     const value = run(variables);
     if (fits(kindOf(value), kind)) return value;
@@ -116,13 +97,14 @@ function evaluate(
 }
 
 /** Undefined where the field is missing or of another kind, which the evaluator takes as an error. */
-function read({ path, kind }: Input, scope: Scope): unknown {
+function read({ path, kind, isDouble }: Input, scope: Scope): unknown {
   if (kind === "presence") {
     const parent = walk(scope, path, path.length - 1);
     return isPlain(parent) ? step(parent, path.at(-1) ?? "") !== undefined : undefined;
   }
   const value = walk(scope, path, path.length);
-  return value === undefined || (kind && kindOf(value) !== kind) ? undefined : converted(value);
+  if (value === undefined || (kind && kindOf(value) !== kind)) return undefined;
+  return isDouble ? Number(value) : converted(value);
 }
 
 function walk(scope: Scope, path: Input["path"], length: number): unknown {

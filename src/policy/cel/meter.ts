@@ -49,6 +49,7 @@ function chargeCall(cost: number): void {
 /** `toCel`, once for a call however many conditions read the value. */
 export function converted(value: unknown): unknown {
   if (typeof value !== "object" || value === null || !account) return toCel(value);
+  if (isFewTexts(value)) return value;
   account.converted ??= new Map();
   if (!account.converted.has(value)) {
     try {
@@ -60,4 +61,12 @@ export function converted(value: unknown): unknown {
   const result = account.converted.get(value);
   if (result instanceof Error) throw result;
   return result;
+}
+
+/** Such as a principal's roles, which need no converting. */
+function isFewTexts(value: object): boolean {
+  if (!Array.isArray(value) || value.length > ITEMS_PER_STEP || value.constructor !== Array)
+    return false;
+  for (const item of value) if (typeof item !== "string") return false;
+  return true;
 }

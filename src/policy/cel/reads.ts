@@ -10,6 +10,8 @@ export interface Input {
   path: (string | number)[];
   /** "presence" is the answer of `has()`. */
   kind?: Kind | "presence";
+  /** A number that may be rounded to a double, which the evaluator compares without a look-up. */
+  isDouble: boolean;
 }
 
 /** Stands in a path for any item of a list or map. */
@@ -34,13 +36,14 @@ export class Reads {
 
   constructor(readonly variables: readonly string[]) {}
 
-  input(path: Input["path"], kind: Input["kind"]): string {
+  input(path: Input["path"], kind: Input["kind"], isDouble = false): string {
     const key = JSON.stringify(path);
     let input = this.inputs.find(
-      (other) => other.kind === kind && JSON.stringify(other.path) === key,
+      (other) =>
+        other.kind === kind && other.isDouble === isDouble && JSON.stringify(other.path) === key,
     );
     if (!input) {
-      input = { name: `v${this.inputs.length}`, path, kind };
+      input = { name: `v${this.inputs.length}`, path: path.map(interned), kind, isDouble };
       this.inputs.push(input);
     }
     return input.name;
@@ -74,4 +77,9 @@ export class Reads {
   loopOf(node: ASTNode): { path?: FieldPath } | undefined {
     return this.loops.find(({ variable }) => variable === node.args);
   }
+}
+
+/** V8 reads a field much faster by a name that has been a key, than by a slice of the source. */
+function interned(step: string | number): string | number {
+  return typeof step === "string" ? (Object.keys({ [step]: 0 })[0] ?? step) : step;
 }

@@ -1,5 +1,6 @@
 // The evaluator has no options for these costs, so this reaches into it. Check it at each upgrade.
 import type { ASTNode } from "@marcbachmann/cel-js";
+import { untypedHelpers } from "./environment.ts";
 import { charge } from "./meter.ts";
 import { descendants } from "./syntax.ts";
 
@@ -13,10 +14,17 @@ interface Evaluator {
 
 type Evaluate = (evaluator: Evaluator, node: unknown, context: unknown) => unknown;
 
-/** `ast` must have an environment, and so an evaluator, to itself. */
+const tamed = new WeakSet<Evaluator>();
+
+/** Conditions that share an environment, and so an evaluator, must agree on `loops`. */
 export function tame(ast: ASTNode, loops: boolean): void {
-  // It would scan the source for each error that it raises, to quote it.
-  for (const node of descendants(ast)) Object.defineProperty(node, "input", { value: "" });
+  for (const node of descendants(ast)) {
+    // It would scan the source for each error that it raises, to quote it.
+    Object.defineProperty(node, "input", { value: "" });
+    // It would match the kinds of the arguments to a signature that takes any, at each call.
+    const helper = node.op === "call" && untypedHelpers.get(node.args[0]);
+    if (helper) Object.assign(node, { handle: (args: never[]) => helper(...args) });
+  }
 
   const root = ast as unknown as { evaluate: Evaluate };
   const { evaluate } = root;
@@ -24,7 +32,8 @@ export function tame(ast: ASTNode, loops: boolean): void {
     root.evaluate = evaluate;
     // It would name, and keep for ever, a type for each nesting of lists and objects that it meets.
     evaluator.debugTypeDeep = evaluator.debugType;
-    if (loops) chargeErrors(evaluator);
+    if (loops && !tamed.has(evaluator)) chargeErrors(evaluator);
+    tamed.add(evaluator);
     return root.evaluate(evaluator, node, context);
   };
 }
