@@ -56,3 +56,21 @@ it("gives a retry a token that a guard asks about only if the call was approved"
   await b.approve((await failureOf(send("wide"))).approval.id);
   expect(await send("wide", "wider")).toEqual(["wide", "wider"]);
 });
+
+it.each([
+  { reason: 1 },
+  { error: "No" },
+  { policy: {} },
+  { source: 1 },
+  { remember: true },
+  { remember: { labels: "untrusted" } },
+  { shadow: { effect: 1 } },
+  { shadow: { effect: "deny", reason: 1 } },
+  { evidence: { amount: 5 } },
+  { charges: {} },
+  { charges: [null] },
+  { terms: [{}, { quorum: 0 }] },
+])("fails a call whose allow has %j", async (fault) => {
+  const b = bank({ guards: [{ name: "g", check: () => ({ ...allow(), ...fault }) }] });
+  expect((await b.refused()).message).toMatch(/gave no verdict/);
+});
