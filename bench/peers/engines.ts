@@ -1,5 +1,6 @@
 // Each peer, set up for speed. Whatever can be done once is done here, outside the timing.
 import { createRequire } from "node:module";
+import { setFlagsFromString } from "node:v8";
 import { createMongoAbility, type MongoAbility, type MongoQuery } from "@casl/ability";
 import * as cedarWasm from "@cedar-policy/cedar-wasm/nodejs";
 import {
@@ -10,6 +11,9 @@ import {
 import type { Enforcer } from "casbin";
 import { type Job, toolsOf } from "../workload.ts";
 import type { Rules, Translated } from "./rules.ts";
+
+// Node 20 can abort when it deoptimises a function that has a call into Cedar inlined.
+setFlagsFromString("--no-turbo-inline-js-wasm-calls");
 
 export type Allows = (job: Job) => boolean;
 

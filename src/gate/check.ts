@@ -1,6 +1,6 @@
 // Step 2 of the path: ask each guard in order. The first deny ends the chain; asks add up.
 import type { Token } from "./credential.ts";
-import type { Deadline } from "./deadline.ts";
+import { type Deadline, isThenable } from "./deadline.ts";
 import type { Draft } from "./decision.ts";
 import { failure } from "./describe.ts";
 import type { Guard, Outcome, View } from "./guard.ts";
@@ -20,10 +20,10 @@ export async function check(
   const now = setup.clock();
   for (const guard of guards) {
     const view = new GuardView(guard, draft, deadline, setup, now);
-    const subject = `The guard "${guard.name}"`;
     draft.asking = guard;
     try {
-      const answer = await deadline.within(guard.check(draft.call, view), subject);
+      const given = guard.check(draft.call, view);
+      const answer = isThenable(given) ? await deadline.within(given, subjectOf(guard)) : given;
       deadline.resume();
       const fault = faultInVerdict(answer);
       if (fault) throw new UnfitData(`gave no verdict: ${fault}`);
@@ -33,7 +33,7 @@ export async function check(
       else draft.answers.push({ guard, verdict });
       if (verdict.effect === "deny") draft.denial = verdict;
     } catch (cause) {
-      throw failure("guard", subject, cause);
+      throw failure("guard", subjectOf(guard), cause);
     }
     draft.asking = undefined;
     if (draft.denial) return;
@@ -45,7 +45,7 @@ export function startGuards({ answers, call }: Draft): void {
     try {
       guard.start?.(call);
     } catch (cause) {
-      throw failure("guard", `The guard "${guard.name}"`, cause);
+      throw failure("guard", subjectOf(guard), cause);
     }
   }
 }
@@ -55,6 +55,10 @@ export function tellGuards({ answers, call }: Draft, outcome: Outcome): void {
     if (!guard.settle || verdict.effect === "deny") continue;
     (async () => guard.settle?.(call, outcome))().catch(() => {});
   }
+}
+
+function subjectOf({ name }: Guard): string {
+  return `The guard "${name}"`;
 }
 
 /** A copy, so that a guard that reuses its verdict cannot change an answer already given. */

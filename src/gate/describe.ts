@@ -3,7 +3,7 @@ import { isRecord } from "../log/json.ts";
 import type { Failure } from "../log/receipt.ts";
 import type { Call, Identity, Principal } from "./call.ts";
 import { type Credential, HeldToken } from "./credential.ts";
-import type { Deadline } from "./deadline.ts";
+import { type Deadline, isThenable } from "./deadline.ts";
 import type { Draft } from "./decision.ts";
 import { GuardError } from "./errors.ts";
 import { isId, isIdList, MAX_ID_LENGTH } from "./ids.ts";
@@ -32,13 +32,10 @@ export async function describe(
   deadline: Deadline,
 ): Promise<void> {
   const { tool, call } = draft;
-  Object.assign(call, {
-    context: attempt.context,
-    signal: deadline.signal,
-    provider: tool.provider,
-    capability: tool.capability,
-  });
-
+  call.context = attempt.context;
+  call.signal = deadline.signal;
+  call.provider = tool.provider;
+  call.capability = tool.capability;
   if (attempt.credential) draft.token = new HeldToken(attempt.credential);
 
   // Taken before anything is awaited. A refusal waits, so that its receipt can say who called.
@@ -54,7 +51,9 @@ export async function describe(
 
   try {
     adoptIdentity(call, attempt);
-    if (identify) adoptIdentity(call, await deadline.within(identify(call.context), "identify"));
+    const given = identify?.(call.context);
+    if (identify)
+      adoptIdentity(call, isThenable(given) ? await deadline.within(given, "identify") : given);
   } catch (cause) {
     throw failure("identify", "identify", cause);
   }
@@ -81,20 +80,22 @@ export async function describe(
 function adoptIdentity(call: Call, identity: unknown): void {
   if (!isRecord(identity))
     throw new UnfitData("must return an object, such as { principal: { id } }");
-  const { principal, request } = identity;
+  const { principal, tenant, agent, session, request } = identity;
   if (principal !== undefined) call.principal = readPrincipal(principal);
-  for (const key of ["tenant", "agent", "session"] as const) {
-    const id = identity[key];
-    if (id === undefined) continue;
-    if (!isId(id)) throw new UnfitData(`must give ${key} as ${AN_ID}`);
-    call[key] = id;
-  }
+  if (tenant !== undefined) call.tenant = readId("tenant", tenant);
+  if (agent !== undefined) call.agent = readId("agent", agent);
+  if (session !== undefined) call.session = readId("session", session);
   if (request === undefined) return;
   if (typeof request !== "string") throw new UnfitData("must give request as a string");
   call.request = snapshot(request.toWellFormed()) as string;
 }
 
 const AN_ID = `a string of 1 to ${MAX_ID_LENGTH} characters`;
+
+function readId(name: string, id: unknown): string {
+  if (isId(id)) return id;
+  throw new UnfitData(`must give ${name} as ${AN_ID}`);
+}
 
 export function readPrincipal(value: unknown): Principal {
   let principal: unknown;

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { untilDecided } from "./approvals/wait.ts";
 import type { Call } from "./call.ts";
 import { startGuards, tellGuards } from "./check.ts";
-import { Deadline } from "./deadline.ts";
+import { Deadline, isThenable } from "./deadline.ts";
 import { type Decision, Draft } from "./decision.ts";
 import { type Attempt, failure } from "./describe.ts";
 import { ApprovalRequiredError, GuardError, ToolDeniedError } from "./errors.ts";
@@ -130,7 +130,8 @@ export class Path {
         // If the log has this call after all, its receipt differs, and must not share an id with this one.
         decision ??= draft.conclude(setup.clock(), recorder && randomUUID());
         try {
-          await deadline.within(onDecision(decision), "onDecision");
+          const reporting = onDecision(decision);
+          if (isThenable(reporting)) await deadline.within(reporting, "onDecision");
         } catch (cause) {
           const wasAllowed = draft.effect === "allow";
           draft.error ??= failure("report", "onDecision", cause);

@@ -3,6 +3,7 @@
 const MAX_BYTES = 16 * 1024 * 1024;
 const MAX_DEPTH = 100;
 const SHOWN_PATH = 6;
+const SHORT_TEXT = 32;
 /** About what an object or array takes in memory, however short its JSON. */
 const OBJECT_BYTES = 64;
 
@@ -75,7 +76,12 @@ function copy(value: unknown, depth: number, room: { bytes: number; objects: num
 function spend(value: unknown, room: { bytes: number }): void {
   switch (typeof value) {
     case "string":
-      room.bytes -= value.length > room.bytes ? value.length : Buffer.byteLength(value) + 3;
+      // Measuring a short text costs more than copying the object around it.
+      room.bytes -=
+        3 +
+        (value.length < SHORT_TEXT || value.length > room.bytes
+          ? value.length
+          : Buffer.byteLength(value));
       if (room.bytes >= 0 && !value.isWellFormed()) throw new UnfitData("is not valid Unicode");
       break;
     case "number":

@@ -2,6 +2,7 @@
 import type { Call } from "../gate/call.ts";
 import type { JsonSchema } from "../gate/schema.ts";
 import { compile, type Expression, type Scope } from "./cel/expression.ts";
+import { newAccount } from "./cel/meter.ts";
 import type { FieldPath } from "./cel/reads.ts";
 import { Unevaluable, type Wanted } from "./cel/values.ts";
 import type { ValidDocument } from "./document.ts";
@@ -48,7 +49,18 @@ export function scopeOf(
   recall?: Recall,
 ): Scope {
   const { args, facts, principal, tenant, agent, session } = call;
-  return { args, facts, principal, tenant, agent, tool, session, now, recall };
+  return {
+    args,
+    facts,
+    principal,
+    tenant,
+    agent,
+    tool,
+    session,
+    now,
+    recall,
+    account: newAccount(),
+  };
 }
 
 /** Compiles a policy's expressions, and checks them again whenever a tool's schema becomes known. */

@@ -1,10 +1,11 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { formatPath, isPlain } from "../../gate/snapshot.ts";
+import { isRecord } from "../../log/json.ts";
 import { environment } from "./environment.ts";
 import { lower } from "./lower.ts";
 import { converted, startMeter, stopMeter } from "./meter.ts";
 import { type Dialect, withNatives } from "./native.ts";
-import { type Program, programOf } from "./program.ts";
+import { type Program, programOf, shared } from "./program.ts";
 import type { Input, Use } from "./reads.ts";
 import { ConditionError, descendants } from "./syntax.ts";
 import { fits, kindOf, nameOf, Timestamp, Unevaluable, type Wanted } from "./values.ts";
@@ -40,7 +41,7 @@ export function compile(
       readsSession,
     } = lower(parse(source), variables, kind, dialect);
     const program = programOf(lowered, inputs);
-    const plain = (scope: Scope): unknown => evaluate(program, inputs, scope, kind);
+    const plain = evaluate.bind(undefined, program, shared(inputs), kind);
     const extended = (scope: Scope): unknown =>
       readsSession && !scope.recall
         ? new Unevaluable("it reads the session, and the call has none. Give one in identify")
@@ -72,7 +73,12 @@ export function parse(source: string): ASTNode {
   return ast;
 }
 
-function evaluate({ run, loops }: Program, inputs: Input[], scope: Scope, kind: Wanted): unknown {
+function evaluate(
+  { run, loops }: Program,
+  inputs: readonly Input[],
+  kind: Wanted,
+  scope: Scope,
+): unknown {
   // A loop can raise an error for each item, and a stack trace is most of the cost.
   const stackTraceLimit = loops ? Error.stackTraceLimit : 0;
   try {
@@ -82,7 +88,7 @@ function evaluate({ run, loops }: Program, inputs: Input[], scope: Scope, kind: 
     const variables: Record<string, unknown> = { v0: undefined, v1: undefined, v2: undefined };
     for (const input of inputs) variables[input.name] = read(input, scope);
     const value = run(variables);
-    if (fits(kindOf(value), kind)) return value;
+    if (typeof value === "boolean" ? kind === "bool" : fits(kindOf(value), kind)) return value;
     return new Unevaluable(`it gives ${nameOf(kindOf(value))}, not ${nameOf(kind)}`);
   } catch (error) {
     if (error instanceof Unevaluable) return error;
@@ -117,7 +123,7 @@ function walk(scope: Scope, path: Input["path"], length: number): unknown {
 
 function step(parent: unknown, key: string | number): unknown {
   if (typeof key === "number") return Array.isArray(parent) ? parent[key] : undefined;
-  return isPlain(parent) && Object.hasOwn(parent, key) ? parent[key] : undefined;
+  return isRecord(parent) && Object.hasOwn(parent, key) ? parent[key] : undefined;
 }
 
 function explain({ path, kind }: Input, scope: Scope): string {

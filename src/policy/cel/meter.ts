@@ -12,17 +12,18 @@ interface Account {
   converted?: Map<object, unknown>;
 }
 
-const ACCOUNT = Symbol("account");
-
 // Evaluation is synchronous and never nests, so one meter serves every condition.
 let steps = 0;
 let account: Account | undefined;
 
 /** Conditions that are given the same scope share an account, which lives as long as the scope. */
-export function startMeter(scope: object): void {
-  const holder = scope as { [ACCOUNT]?: Account };
-  holder[ACCOUNT] ??= { steps: 0 };
-  account = holder[ACCOUNT];
+export function startMeter(scope: { account?: Account }): void {
+  scope.account ??= newAccount();
+  account = scope.account;
+}
+
+export function newAccount(): Account {
+  return { steps: 0, converted: undefined };
 }
 
 export function stopMeter(): void {

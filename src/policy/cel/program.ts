@@ -19,6 +19,7 @@ const CEL_TYPES: Record<string, string> = {
 
 const MAX_REMEMBERED = 2000;
 const programs = new Map<string, Program>();
+const readings = new Map<string, readonly Input[]>();
 const environments = new Map<string, Environment>();
 
 /** Throws the evaluator's error if the source does not fit its variables. */
@@ -41,6 +42,18 @@ export function programOf(source: string, inputs: readonly Input[]): Program {
     tame(run.ast, loops);
     return { run, loops };
   });
+}
+
+/** One list for all the conditions that read the same fields, which keeps it in the CPU's cache. */
+export function shared(inputs: readonly Input[]): readonly Input[] {
+  return remembered(readings, JSON.stringify(inputs), () =>
+    inputs.map((input) => ({ ...input, path: input.path.map(interned) })),
+  );
+}
+
+/** V8 reads a field much faster by a name that has been a key, than by a slice of the source. */
+function interned(step: string | number): string | number {
+  return typeof step === "string" ? (Object.keys({ [step]: 0 })[0] ?? step) : step;
 }
 
 function remembered<T>(memory: Map<string, T>, key: string, make: () => T): T {

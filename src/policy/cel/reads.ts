@@ -43,7 +43,7 @@ export class Reads {
         other.kind === kind && other.isDouble === isDouble && JSON.stringify(other.path) === key,
     );
     if (!input) {
-      input = { name: `v${this.inputs.length}`, path: path.map(interned), kind, isDouble };
+      input = { name: `v${this.inputs.length}`, path, kind, isDouble };
       this.inputs.push(input);
     }
     return input.name;
@@ -77,9 +77,4 @@ export class Reads {
   loopOf(node: ASTNode): { path?: FieldPath } | undefined {
     return this.loops.find(({ variable }) => variable === node.args);
   }
-}
-
-/** V8 reads a field much faster by a name that has been a key, than by a slice of the source. */
-function interned(step: string | number): string | number {
-  return typeof step === "string" ? (Object.keys({ [step]: 0 })[0] ?? step) : step;
 }
