@@ -10,6 +10,7 @@ import { limits } from "./limits.ts";
 import { postgres } from "./postgres.ts";
 import { replay } from "./replay.ts";
 import { sessions } from "./sessions.ts";
+import { sizes } from "./sizes.ts";
 import { soak } from "./soak.ts";
 import { temporal } from "./temporal.ts";
 
@@ -26,6 +27,7 @@ const parts: Record<string, () => Promise<void>> = {
   asap,
   adapters,
   temporal,
+  sizes,
   soak,
 };
 

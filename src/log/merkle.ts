@@ -8,14 +8,19 @@ const pair = Buffer.alloc(1 + 2 * HASH_SIZE, 0x01);
 
 export function leafHash(entry: string | Uint8Array): Buffer {
   const bytes = typeof entry === "string" ? `\0${entry}` : Buffer.concat([Buffer.of(0), entry]);
-  return hash("sha256", bytes, "buffer");
+  return sha256(bytes);
 }
 
 /** Both hashes must be 32 bytes long. */
 export function nodeHash(left: Uint8Array, right: Uint8Array): Buffer {
   pair.set(left, 1);
   pair.set(right, 1 + HASH_SIZE);
-  return hash("sha256", pair, "buffer");
+  return sha256(pair);
+}
+
+/** By way of text, the Buffer comes from Node's pool, which is nearly twice as fast. */
+function sha256(bytes: string | Uint8Array): Buffer {
+  return Buffer.from(hash("sha256", bytes, "binary"), "latin1");
 }
 
 export interface TreeHead {
