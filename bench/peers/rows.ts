@@ -20,7 +20,7 @@ import type { Order } from "./worker.ts";
 // Tests carry no annotations, so the compiler must not follow this import.
 const POSTGRES = new URL("../../test/support/postgres.ts", import.meta.url).href;
 const LEGEND = "A ratio is that row's time over the first row's. * is not held against the target.";
-const ON_DISK: Course = { clock: "wall", turns: 13, turnMs: 150, warmMs: 800 };
+const ON_DISK: Course = { clock: "wall", turns: 13, turnMs: 150, warmMs: 3000 };
 
 const aside = (racer: Racer): Racer => ({ ...racer, isAside: true });
 const onSqlite = (workload: Translated, path = scratchFile()): Guarded =>
@@ -96,7 +96,7 @@ export async function pool(): Promise<void> {
   try {
     for (const workload of WORKLOADS) {
       const [cases, url] = [casesOf(workload), await fresh()];
-      await race(workload.name, { ...ON_DISK, turns: 9, warmMs: 600, target: 2 }, [
+      await race(workload.name, { ...ON_DISK, turns: 9, target: 2 }, [
         caller(
           "toolwarden",
           cases,

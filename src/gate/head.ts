@@ -80,7 +80,7 @@ export class HeadKeeper {
       const signature = await deadline.within(this.#signer.sign(Buffer.from(text)), "the signer");
       const note = formatNote(text, this.#key, signature);
       if (!isLocalSigner(this.#signer)) openNote(note, [this.#key]);
-      return { ...checkpoint, note, tree };
+      return Object.assign(checkpoint, { note, tree });
     } catch (cause) {
       const message = "The signer failed, hung, or gave a signature that its publicKey rejects";
       throw new GuardError("signer", message, { cause });

@@ -65,10 +65,22 @@ export class Recorder {
   /** It never holds up the result, and never changes it. */
   outcome(draft: Draft, { status, result, error }: Outcome): void {
     const reference = status === "ran" ? referenceOf(draft.tool, result) : undefined;
-    const code = findToolwardenError(error)?.code;
-    const fields = { decision: draft.id, status, reference, code: isId(code) ? code : undefined };
-    const append = (commit: Commit): Leaf =>
-      commit.append({ ...commit.stamp(), kind: "outcome", ...fields });
+    const found = error === undefined ? undefined : findToolwardenError(error)?.code;
+    const code = isId(found) ? found : undefined;
+    const append = (commit: Commit): Leaf => {
+      const { v, id, time } = commit.stamp();
+      // Spelt out, since a spread costs more here than hashing the receipt does.
+      return commit.append({
+        code,
+        decision: draft.id,
+        id,
+        kind: "outcome",
+        reference,
+        status,
+        time,
+        v,
+      });
+    };
 
     const spent = draft.clearance?.spent;
     if (spent?.approval && status !== "not-started") this.herald?.used(spent.approval);

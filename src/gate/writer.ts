@@ -91,8 +91,8 @@ export class Writer {
     };
     const job: Job = {
       work: (commit) => (placed ? again(commit, placed) : first(commit)),
-      done: () => {},
-      ...hooks,
+      needs: hooks?.needs,
+      done: () => hooks?.done(),
       fail: () => {
         this.#riders.push(job);
         // The wait for a store that is away must not keep the process alive.

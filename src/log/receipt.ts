@@ -136,7 +136,7 @@ export interface Details {
 }
 
 export function sealDetails(details: Omit<Details, "salt">): { text: string; digest: string } {
-  const text = canonicalJson({ ...details, salt: randomUUID() });
+  const text = canonicalJson(Object.assign({ salt: randomUUID() }, details));
   return { text, digest: digest(text) };
 }
 

@@ -45,7 +45,7 @@ export class Tree {
   /** The root of a subtree: a range that a proof names, or one that starts at 0. */
   hash([from, to]: Range): Buffer {
     const level = levelOf(to - from);
-    const split = from + 2 ** level;
+    const split = from + widthOf(level);
     const left = this.#perfect(split - 1, level);
     if (split === to) return left;
     if (to !== this.#size) return nodeHash(left, this.hash([split, to]));
@@ -85,7 +85,7 @@ export function positionsFor(ranges: Range[]): number[] {
   const positions = new Set<number>();
   for (let [from, to] of ranges) {
     while (from < to) {
-      from += 2 ** levelOf(to - from);
+      from += widthOf(levelOf(to - from));
       positions.add(from - 1);
     }
   }
@@ -112,7 +112,7 @@ function descend(
   let from = 0;
   let to = size;
   while (!arrived(from, to)) {
-    const split = from + 2 ** levelOf(to - from - 1);
+    const split = from + widthOf(levelOf(to - from - 1));
     siblings.push(leaf < split ? [split, to] : [from, split]);
     if (leaf < split) to = split;
     else from = split;
@@ -123,4 +123,9 @@ function descend(
 /** The height of the largest perfect subtree that fits in this many leaves. */
 function levelOf(leaves: number): number {
   return leaves < 2 ** 32 ? 31 - Math.clz32(leaves) : 32 + levelOf(Math.floor(leaves / 2 ** 32));
+}
+
+/** A shift is much quicker than a power, but has only 31 bits. */
+function widthOf(level: number): number {
+  return level < 31 ? 1 << level : 2 ** level;
 }

@@ -8,6 +8,7 @@ const APPLICATION_ID = 0x5457444e;
 const OWNER_ONLY = 0o600;
 const OPEN_TIMEOUT_MS = 5000;
 
+// Without row ids, each look-up would read the whole of any large value that it passes, such as a policy.
 const SCHEMA = `
   CREATE TABLE receipts (
     position INTEGER PRIMARY KEY,
@@ -15,7 +16,7 @@ const SCHEMA = `
     receipt TEXT NOT NULL,
     details TEXT
   ) STRICT;
-  CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+  CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
   PRAGMA application_id = ${APPLICATION_ID};
   PRAGMA user_version = ${STORE_FORMAT};
 `;
