@@ -64,7 +64,9 @@ test.each([
   const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
   const id = await open({ memo: "private" });
   await gate.flush();
-  expect(warn.mock.lastCall[0].message).toBe(`onApproval failed or hung for request ${id}, which is pending`);
+  expect(warn.mock.lastCall[0].message).toBe(
+    `onApproval failed or hung for request ${id}, which is pending`,
+  );
   expect(await open({ memo: "private" })).toBe(id);
   await gate.approvals.approve(id, vote("manager-1"));
   expect(await pay({ memo: "private" })).toBe("paid");
