@@ -52,7 +52,7 @@ describe("approvals", () => {
       run("limits policy.yaml --principal teller-1 --tenant north"),
       run("limits policy.yaml --json"),
     ]);
-    expect(verify).toMatchObject(said("votes of 1 approved call\\."));
+    expect(verify).toMatchObject(said("votes of 1 approved call, and that no call passed a halt"));
     expect(csv).toMatchObject(said(`${id},,,,,approve,manager-1,\\[0\\],,,cli,'=1\\n`));
     expect(left).toMatchObject(said("daily +teller-1 +24h +200 +1000 +800"));
     expect(unnamed).toMatchObject({ stdout: "[]\n", stderr: expect.stringContaining('"daily"') });
