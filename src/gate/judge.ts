@@ -9,6 +9,7 @@ import { GuardError } from "./errors.ts";
 import type { Guard } from "./guard.ts";
 import type { GateOptions } from "./options.ts";
 import type { Recorder } from "./record.ts";
+import { eitherSignal } from "./signals.ts";
 import { storeFailure } from "./writer.ts";
 
 /** A gate's guards and options, with the defaults filled in. */
@@ -26,21 +27,11 @@ export function deadlineFor(draft: Draft, { context, signal }: Attempt, setup: S
   try {
     const own = setup.signal?.(context);
     if (own !== undefined && !(own instanceof AbortSignal)) throw new TypeError("Not a signal");
-    return new Deadline(setup.timeoutMs, own && signal ? either(own, signal) : (own ?? signal));
+    return new Deadline(setup.timeoutMs, eitherSignal(own, signal));
   } catch (cause) {
     draft.error = failure("identify", "The signal option", cause);
     return new Deadline(setup.timeoutMs);
   }
-}
-
-const pairs = new WeakMap<AbortSignal, WeakMap<AbortSignal, AbortSignal>>();
-
-/** On Node 20 a signal never forgets one that was derived from it, so each pair is joined once. */
-function either(one: AbortSignal, other: AbortSignal): AbortSignal {
-  const known = pairs.get(one) ?? new WeakMap<AbortSignal, AbortSignal>();
-  const joined = known.get(other) ?? AbortSignal.any([one, other]);
-  pairs.set(one, known.set(other, joined));
-  return joined;
 }
 
 /** A failure ends up in the draft. */

@@ -7,6 +7,7 @@ import { fetchManifest } from "../../asap/manifest.ts";
 import { sendAsapEnvelope } from "../../asap/send.ts";
 import { isGateError } from "../../gate/errors.ts";
 import type { Gate } from "../../gate/gate.ts";
+import { eitherSignal } from "../../gate/signals.ts";
 import { remoteAgents, wardsOf } from "./agent/ward.ts";
 import { bindChain } from "./chain.ts";
 import {
@@ -54,8 +55,7 @@ export function bindHandoff(agent: { readonly name: string }, remote: Remote): S
   let { recipient } = address;
 
   return async ({ query, context, run, onSend }) => {
-    const signals = [remote.signal, run.signal].filter((given) => given !== undefined);
-    const attempt = { context, agent: run.caller, signal: AbortSignal.any(signals) };
+    const attempt = { context, agent: run.caller, signal: eitherSignal(remote.signal, run.signal) };
     const chain = chainUnder(wardsOf.get(agent) ?? []);
     const { call, token, settle } = await chain.admit({ query }, attempt);
     const request: RequestOptions = { ...connection, agentJwt: token, signal: call.signal };

@@ -3,6 +3,7 @@ import type { CapabilityDescription } from "../../asap/capabilities.ts";
 import { type AsapExecuteClient, boundsOf, providerUrl } from "../../asap/client.ts";
 import { sameProviderOrigin } from "../../asap/provider-scope.ts";
 import { openGate } from "../../gate/gate.ts";
+import { eitherSignal } from "../../gate/signals.ts";
 import { allow } from "../../gate/verdict.ts";
 import { coverApproval } from "./agent/pause.ts";
 import { callCapability } from "./call.ts";
@@ -79,8 +80,7 @@ function buildTools(
       context?: RunContext,
       details?: { signal?: AbortSignal; toolCall?: { callId: string } },
     ) {
-      const signals = [options.signal, details?.signal].filter((given) => given !== undefined);
-      const signal = signals.length > 1 ? AbortSignal.any(signals) : signals[0];
+      const signal = eitherSignal(options.signal, details?.signal);
       const { agent, wards = [] } = callerOf(details?.toolCall) ?? {};
       const chain = chainUnder(wards);
       const target = { client, options, chain, provider: provider.href, capability: id };
